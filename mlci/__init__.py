@@ -1,0 +1,1 @@
+"""Continuous integration for machine-learning models."""

@@ -1,0 +1,1 @@
+"""Intervals and tests, in NumPy and SciPy alone."""
