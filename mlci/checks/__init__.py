@@ -1,0 +1,1 @@
+"""Measures, assertions and checks, with one module for each family."""

@@ -1,0 +1,50 @@
+"""An interval for a measure that has no formula for one, from its spread over parts of the rows."""
+
+import math
+from dataclasses import replace
+from functools import cache
+
+import polars as pl
+
+from mlci.checks.plan import Estimate, Plan
+from mlci.engine.tally import POSITION
+from mlci.stats.intervals import Interval, fold_interval
+
+FOLDS = 10
+_FOLD = "__fold"
+# Hashed, because taking turns would make the parts too alike in a table that is sorted.
+_KEY = {_FOLD: (pl.col(POSITION).hash(seed=0) % FOLDS).cast(pl.UInt8)}
+
+
+def with_fold_interval(plan: Plan) -> Plan:
+    """Where a part is too small for the measure, the estimate keeps the interval that it had."""
+
+    def on(outcomes: list[pl.DataFrame]) -> Estimate:
+        pairs = zip(plan.tallies, outcomes, strict=True)
+        return plan.finish(*(tally.merge([outcome]) for tally, outcome in pairs))
+
+    def finish(*outcomes: pl.DataFrame) -> Estimate:
+        whole = on(list(outcomes))
+        if whole.value is None:
+            return whole
+
+        @cache
+        def values() -> list[float] | None:
+            found = []
+            for fold in range(FOLDS):
+                part = on([outcome.filter(outcome[_FOLD] == fold) for outcome in outcomes])
+                if part.value is None or not math.isfinite(part.value):
+                    return None
+                found.append(part.value)
+            return found
+
+        def bounds(level: float) -> Interval:
+            folds = values()
+            # Parts that agree exactly are no evidence, unless one row's weight is known.
+            if folds is None or (min(folds) == max(folds) and not whole.step):
+                return whole.interval(level)
+            return fold_interval(whole.value, folds, whole.step, level)
+
+        return replace(whole, bounds=bounds, method="random groups (approximate)")
+
+    return Plan(tuple(tally.by(_KEY) for tally in plan.tallies), finish)

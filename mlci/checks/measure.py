@@ -1,0 +1,141 @@
+"""A measure: a number from the rows, which can be narrowed, compared and bounded."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
+
+import polars as pl
+
+from mlci.checks import expressions, groups
+from mlci.checks.bound import Bound
+from mlci.checks.change import change
+from mlci.checks.check import Check, NoTruthValue
+from mlci.checks.folds import with_fold_interval
+from mlci.checks.plan import Plan
+from mlci.data.table import Table
+from mlci.errors import DeclarationError
+from mlci.models.names import is_output
+
+Key = str | int | pl.Expr
+By = Key | Sequence[Key]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Measure(NoTruthValue):
+    name: str
+    plan: Callable[[Table, Bound | None], Plan]
+    """It is told the bound, which decides what "worst" means."""
+    columns: frozenset[str]
+    """What it reads, so that a model is run only for the checks that need one."""
+    has_interval: bool = True
+    compares: bool = False
+    """It needs the baseline model."""
+    fires: Callable[[Table], pl.Expr] | None = None
+    """True on the rows that count against it."""
+    explain: Callable[[pl.LazyFrame], str] | None = None
+    """Says what is wrong with those rows."""
+
+    @classmethod
+    def of(
+        cls, name: str, plan: Callable[[Table], Plan], *columns: str, has_interval: bool = True
+    ) -> "Measure":
+        return cls(name, lambda table, _: plan(table), frozenset(columns), has_interval)
+
+    def where(self, condition: pl.Expr) -> "Measure":
+        """The measure on the rows where `condition` is true."""
+        expressions.declared(condition, ".where()")
+
+        def plan(table: Table, bound: Bound | None) -> Plan:
+            whole = self.plan(table, bound)
+            checked = expressions.condition(condition, table)
+            return Plan(tuple(tally.where(checked) for tally in whole.tallies), whole.finish)
+
+        def fires(table: Table) -> pl.Expr:
+            assert self.fires is not None
+            whole = self.fires(table)
+            # One that looks at other rows must see only those in scope.
+            return condition & (whole if whole.meta.is_row_separable() else whole.over(condition))
+
+        return replace(
+            self,
+            name=f"{self.name}.where({expressions.describe(condition)})",
+            plan=plan,
+            columns=self.columns | expressions.columns_of(condition),
+            fires=self.fires and fires,
+        )
+
+    def gap(self, by: By) -> "Measure":
+        """The highest group's value minus the lowest's."""
+        return self._by_group(groups.gap, by)
+
+    def ratio(self, by: By) -> "Measure":
+        """The lowest group's value over the highest's."""
+        return self._by_group(groups.ratio, by)
+
+    def worst(self, by: By) -> "Measure":
+        """The value of the group that does worst against the bound."""
+        return self._by_group(groups.worst, by)
+
+    def change(self) -> "Measure":
+        """The new model's value minus the baseline's, on the same rows."""
+        if self.compares:
+            raise DeclarationError(f"{self.name} already compares with the baseline")
+        if not any(map(is_output, self.columns)):
+            raise DeclarationError(
+                f"{self.name} does not read the model's outputs, so it cannot change with the model"
+            )
+
+        def plan(table: Table, bound: Bound | None) -> Plan:
+            assert table.baseline is not None
+            if bound is not None and bound.direction == "between":
+                bound = None  # it bounds the change, and says nothing of which value is worse
+            paired = change(self.plan(table, bound), self.plan(table.baseline, bound))
+            return with_fold_interval(paired) if self.has_interval else paired
+
+        return replace(self, name=f"{self.name}.change", plan=plan, compares=True)
+
+    def _by_group(self, compare: groups.Comparison, by: By) -> "Measure":
+        given = [by] if isinstance(by, Key) else list(by)
+        if not given:
+            raise DeclarationError("by= needs at least one column")
+        listed = [key if isinstance(key, pl.Expr) else pl.col(str(key)) for key in given]
+        keys = {expressions.describe(key): key for key in listed}
+        columns = frozenset().union(*map(expressions.columns_of, listed))
+
+        def plan(table: Table, bound: Bound | None) -> Plan:
+            table.require(sorted(columns))
+            inner = self.plan(table, bound if compare is groups.worst else None)
+            return groups.by_group(inner, keys, compare, bound)
+
+        name = f"{self.name}.{compare.__name__}({', '.join(keys)})"
+        return replace(self, name=name, plan=plan, columns=self.columns | columns)
+
+    def between(self, low: Any, high: Any) -> Check:
+        """Both ends are inclusive, and either may be None."""
+        return Check.of(self, Bound.between(low, high))
+
+    def one_of(self, values: Iterable[Any]) -> Check:
+        return Check.of(self, Bound.one_of(values))
+
+    def __lt__(self, limit: Any) -> Check:
+        return Check.of(self, Bound.of("<", limit))
+
+    def __le__(self, limit: Any) -> Check:
+        return Check.of(self, Bound.of("<=", limit))
+
+    def __gt__(self, limit: Any) -> Check:
+        return Check.of(self, Bound.of(">", limit))
+
+    def __ge__(self, limit: Any) -> Check:
+        return Check.of(self, Bound.of(">=", limit))
+
+    def __eq__(self, other: object) -> NoReturn:
+        raise DeclarationError(
+            f"a measure has no == or !=: write {self.name}.between(x, x) or .one_of([x])"
+        )
+
+    __hash__ = object.__hash__
+    __array_ufunc__ = None  # `np.float64(0.9) <= measure` then comes to __ge__
+
+    def __repr__(self) -> str:
+        return f"<measure {self.name}>"

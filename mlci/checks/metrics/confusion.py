@@ -1,0 +1,172 @@
+"""Measures made of the confusion matrix. They all share one tally."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import polars as pl
+
+from mlci.checks.folds import with_fold_interval
+from mlci.checks.measure import Measure
+from mlci.checks.metrics.classes import (
+    Average,
+    all_classes,
+    average_of,
+    differs,
+    is_class,
+    named,
+    positive_class,
+)
+from mlci.checks.plan import Estimate, Plan, rate, rate_of, transformed, undefined
+from mlci.data.table import Table
+from mlci.engine.tally import Tally
+from mlci.models.names import PREDICTION
+from mlci.text import show
+
+
+@dataclass(frozen=True)
+class Cells:
+    """One class against the rest."""
+
+    tp: int
+    fp: int
+    fn: int
+    tn: int
+
+
+class Confusion:
+    def __init__(self, counts: pl.DataFrame) -> None:
+        self.right: Counter[Any] = Counter()
+        self.labelled: Counter[Any] = Counter()
+        self.predicted: Counter[Any] = Counter()
+        self.rows = self.missing = 0
+        columns = (counts[name].to_list() for name in ("label", "prediction", "rows"))
+        for label, prediction, rows in zip(*columns, strict=True):
+            self.rows += rows
+            if label is None:
+                self.missing += rows
+                continue
+            self.labelled[label] += rows
+            self.predicted[prediction] += rows
+            self.right[label] += rows * (label == prediction)
+
+    def cells(self, positive: Any) -> Cells:
+        tp = self.right[positive]
+        fp, fn = self.predicted[positive] - tp, self.labelled[positive] - tp
+        return Cells(tp, fp, fn, self.rows - self.missing - tp - fp - fn)
+
+
+Fraction = Callable[[Cells], tuple[int, int]]
+
+
+def accuracy() -> Measure:
+    def plan(table: Table) -> Plan:
+        all_classes(table)
+        return _of_confusion(table, _accuracy)
+
+    def wrong(table: Table) -> pl.Expr:
+        return differs(table, table.label(), PREDICTION)
+
+    return replace(Measure.of("accuracy", plan, PREDICTION), fires=wrong)
+
+
+def precision(*, positive: Any = None, average: Average | None = None) -> Measure:
+    """Of the rows predicted positive, the share that are."""
+    return _metric("precision", lambda c: (c.tp, c.tp + c.fp), "is predicted", positive, average)
+
+
+def recall(*, positive: Any = None, average: Average | None = None) -> Measure:
+    """Of the positive rows, the share predicted so."""
+    return _metric("recall", lambda c: (c.tp, c.tp + c.fn), "is labelled", positive, average)
+
+
+def f1(*, positive: Any = None, average: Average | None = None) -> Measure:
+    # F1 rises with the share of true positives among the rows that either side calls positive.
+    # That share is binomial, which gives F1 an exact interval.
+    return _metric(
+        "f1",
+        lambda c: (c.tp, c.tp + c.fp + c.fn),
+        "is labelled or predicted",
+        positive,
+        average,
+        lambda share: 2 * share / (1 + share),
+    )
+
+
+def false_positive_rate(*, positive: Any = None) -> Measure:
+    """Of the negative rows, the share predicted positive."""
+    lacking = "is labelled other than"
+    return _metric("false_positive_rate", lambda c: (c.fp, c.fp + c.tn), lacking, positive)
+
+
+def false_negative_rate(*, positive: Any = None) -> Measure:
+    """Of the positive rows, the share predicted negative."""
+    return _metric("false_negative_rate", lambda c: (c.fn, c.fn + c.tp), "is labelled", positive)
+
+
+def false_omission_rate(*, positive: Any = None) -> Measure:
+    """Of the rows predicted negative, the share that are positive."""
+    lacking = "is predicted other than"
+    return _metric("false_omission_rate", lambda c: (c.fn, c.fn + c.tn), lacking, positive)
+
+
+def false_discovery_rate(*, positive: Any = None) -> Measure:
+    """Of the rows predicted positive, the share that are negative."""
+    return _metric("false_discovery_rate", lambda c: (c.fp, c.fp + c.tp), "is predicted", positive)
+
+
+def selection_rate(*, positive: Any = None) -> Measure:
+    """The share of rows predicted positive. It needs no labels."""
+
+    def plan(table: Table) -> Plan:
+        chosen = positive_class(table, all_classes(table), positive)
+        return rate_of(table.frame, is_class(table, PREDICTION, chosen))
+
+    return Measure.of(named("selection_rate", positive), plan, PREDICTION)
+
+
+def _metric(
+    name: str,
+    fraction: Fraction,
+    lacking: str,
+    positive: Any,
+    average: Average | None = None,
+    rising: Callable[[float], float] | None = None,
+) -> Measure:
+    def of_class(confusion: Confusion, chosen: Any) -> Estimate:
+        hits, trials = fraction(confusion.cells(chosen))
+        why = f"no row {lacking} {show(chosen)}"
+        share = rate(hits, trials, confusion.rows, confusion.missing, why)
+        return replace(transformed(share, rising), step=2 * share.step) if rising else share
+
+    def averaged(confusion: Confusion) -> Estimate:
+        classes = sorted(confusion.labelled.keys() | confusion.predicted.keys())
+        each = [of_class(confusion, chosen) for chosen in classes]
+        weights = [1 if average == "macro" else confusion.labelled[c] for c in classes]
+        if not classes:
+            return undefined(confusion.rows, confusion.missing)
+        return average_of(each, weights, classes)
+
+    def plan(table: Table) -> Plan:
+        table.label()
+        classes = all_classes(table)
+        if average == "micro":  # with one label a row, each of these comes to the accuracy
+            return _of_confusion(table, _accuracy)
+        if average:
+            return with_fold_interval(_of_confusion(table, averaged))
+        chosen = positive_class(table, classes, positive)
+        return _of_confusion(table, lambda confusion: of_class(confusion, chosen))
+
+    full_name = named(name, positive, average, ("macro", "weighted", "micro"))
+    return Measure.of(full_name, plan, PREDICTION)
+
+
+def _accuracy(confusion: Confusion) -> Estimate:
+    right, labelled = confusion.right.total(), confusion.labelled.total()
+    return rate(right, labelled, confusion.rows, confusion.missing)
+
+
+def _of_confusion(table: Table, finish: Callable[[Confusion], Estimate]) -> Plan:
+    keys = {"label": pl.col(table.label()), "prediction": pl.col(PREDICTION)}
+    return Plan((Tally(table.frame, keys),), lambda counts: finish(Confusion(counts)))

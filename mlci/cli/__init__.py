@@ -1,0 +1,86 @@
+"""The command line. Each command imports what it needs, so that `--help` is quick."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mlci.errors import MlciError
+
+app = typer.Typer(
+    help="Continuous integration for machine-learning models.\n\n"
+    "Exit status: 0 passed, 1 blocked, 2 wrong call or unreadable input.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Suites = Annotated[
+    list[str] | None, typer.Option("--suite", metavar="NAME", help="Only this suite; repeatable.")
+]
+
+
+@app.command()
+def init(
+    data: Annotated[Path, typer.Argument(help="A table: CSV, Parquet, Arrow or JSON Lines.")],
+    label: Annotated[str | None, typer.Option(help="The column of labels.")] = None,
+    model: Annotated[str | None, typer.Option(help="A model file, or module:function.")] = None,
+    id: Annotated[str | None, typer.Option(help="The column that names each row.")] = None,
+    columns: Annotated[
+        str | None, typer.Option(help="Names, separated by commas, for a file without a header.")
+    ] = None,
+) -> None:
+    """Write a first suite from a profile of a table."""
+    from mlci.starter.writing import write_suite
+
+    names = [name.strip() for name in columns.split(",")] if columns else None
+    typer.echo(write_suite(data, label=label, model=model, id=id, columns=names))
+
+
+@app.command()
+def run(
+    revisions: Annotated[
+        str | None,
+        typer.Argument(help="A revision, or a range such as main..HEAD. Default: all that wait."),
+    ] = None,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="REV", help="Compare with this revision's models.")
+    ] = None,
+    suite: Suites = None,
+    push: Annotated[bool, typer.Option("--push", help="Fetch the ledger, and push it.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Judge commits, and record them in the ledger."""
+    from mlci.cli.run import judge_commits
+
+    passed = judge_commits(revisions, baseline, suite or [], push=push, as_json=as_json)
+    raise typer.Exit(0 if passed else 1)
+
+
+@app.command()
+def log(
+    check: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Show the trend of each check whose name holds this."),
+    ] = None,
+    suite: Suites = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Also commits that are not in HEAD's history.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show the recorded verdicts, oldest first."""
+    from mlci.cli.log import show_log
+
+    show_log(check, suite or [], everything=everything, as_json=as_json)
+
+
+def main() -> None:
+    try:
+        app()
+    except (MlciError, OSError) as error:
+        typer.echo(f"mlci: {error}", err=True)
+        sys.exit(2)

@@ -1,0 +1,55 @@
+"""`mlci log`."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich.console import Group
+from rich.padding import Padding
+
+from mlci.cli.output import print_json, write
+from mlci.errors import HistoryError
+from mlci.history.ledger import Ledger
+from mlci.history.repository import Repository
+from mlci.reporting.history import log_view, trend_view
+from mlci.results import Run
+from mlci.text import listing, plural
+
+
+def show_log(check: str | None, suites: Sequence[str], *, everything: bool, as_json: bool) -> None:
+    ledger = Ledger(Repository(Path.cwd()))
+    repository, recorded = ledger.repository, ledger.commits()
+    history = repository.git("rev-list", "--topo-order", "HEAD").split() if repository.head else []
+
+    def standing(commit: str) -> Run:
+        return ledger.verdict(commit) or ledger.runs(commit)[-1]
+
+    runs = [standing(commit) for commit in reversed(history) if commit in recorded]
+    elsewhere = recorded.difference(history)
+    if everything:
+        runs += sorted(map(standing, elsewhere), key=lambda run: run.time)
+    elif elsewhere:
+        write(f"--all adds {plural(len(elsewhere), 'commit')} from other branches.", sys.stderr)
+    if runs and (check or suites):
+        runs = _narrowed(runs, check or "", suites)
+
+    if as_json:
+        print_json(runs)
+    elif not runs:
+        write("No commit has been judged yet; `mlci run` judges HEAD.", sys.stdout)
+    elif check:
+        keys = dict.fromkeys((result.suite, result.name) for run in runs for result in run.results)
+        write(Group(*(Padding(trend_view(runs, key), (0, 0, 1, 0)) for key in keys)), sys.stdout)
+    else:
+        write(log_view(runs), sys.stdout)
+
+
+def _narrowed(runs: Sequence[Run], check: str, suites: Sequence[str]) -> list[Run]:
+    narrowed = []
+    for run in runs:
+        kept = [r for r in run.results if check in r.name and (r.suite in suites or not suites)]
+        narrowed += [run.model_copy(update={"results": tuple(kept)})] if kept else []
+    if not narrowed:
+        known = dict.fromkeys(f"{r.suite}: {r.name}" for run in runs for r in run.results)
+        raise HistoryError(f"no recorded check matches; there are {listing(known, 60)}")
+    return narrowed

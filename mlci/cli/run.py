@@ -1,0 +1,56 @@
+"""`mlci run`."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+
+from rich.console import Console
+from rich.text import Text
+
+from mlci.cli.output import print_json, write
+from mlci.history.repository import short
+from mlci.plugin.discovery import discover
+from mlci.project import find_root
+from mlci.reporting.history import run_view
+from mlci.results import Run
+from mlci.runner import Runner
+from mlci.text import plural
+from mlci.workspace import Workspace
+
+
+def judge_commits(
+    revisions: str | None, baseline: str | None, only: Sequence[str], *, push: bool, as_json: bool
+) -> bool:
+    """Whether nothing is blocked."""
+    root, out = find_root(Path.cwd()), sys.stderr if as_json else sys.stdout
+    runs: list[Run] = []
+    # What a user's code prints must not end up in the JSON.
+    with Workspace(baseline) as workspace, redirect_stdout(sys.stderr):
+        ledger = workspace.ledger(root)
+        if baseline:
+            ledger.repository.resolve(baseline)
+        if push:
+            ledger.fetch()
+        runner = Runner(root, workspace, discover(root), only)
+        commits = runner.commits(revisions)
+        if commits:
+            write(f"Judging {plural(len(commits), 'commit')}.", sys.stderr)
+        for done, commit in enumerate(commits):
+            with Console(stderr=True).status(
+                Text(f"{short(commit)} ({done + 1} of {len(commits)})")
+            ):
+                runs.append(runner.judge(commit))
+            write(run_view(runs[-1]), out)
+        if push:
+            ledger.push()
+        verdicts = list(runs)
+        head = ledger.repository.resolve("HEAD")
+        if revisions is None and head not in commits and (standing := ledger.verdict(head)):
+            # Running again must not turn a blocked commit green.
+            write("HEAD has been judged; `mlci run HEAD` judges it again.", sys.stderr)
+            write(run_view(standing), out)
+            verdicts.append(standing)
+    if as_json:
+        print_json(runs)
+    return all(run.passed for run in verdicts)

@@ -1,0 +1,1 @@
+"""Tables: their sources, the roles of their columns, and reading them."""

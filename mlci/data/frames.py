@@ -1,0 +1,65 @@
+"""Tables that are already in memory."""
+
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from mlci.data.table import Roles, Table, refuse_repeated
+from mlci.errors import DataError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def is_table(source: object) -> bool:
+    return isinstance(source, pl.LazyFrame) or hasattr(source, "__arrow_c_stream__")
+
+
+def read_frame(source: Any, roles: Roles) -> Table:
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(source, pandas.DataFrame):
+        return _read_pandas(source, roles)
+    if isinstance(source, pl.LazyFrame):
+        # Collected once: a query may order its rows differently each time that it runs.
+        source = source.collect()
+    elif not is_table(source):
+        raise DataError(f"the source gave a {type(source).__name__}, not a table")
+    elif not isinstance(source, pl.DataFrame):
+        refuse_repeated(getattr(source, "column_names", ()))
+        source = pl.DataFrame(source)
+    return Table.of(source.lazy(), source.height, roles, lambda n: source.select(n).to_pandas())
+
+
+def _read_pandas(source: "pd.DataFrame", roles: Roles) -> Table:
+    in_index = [n for n in source.index.names if n in roles.columns and n not in source.columns]
+    if in_index:
+        source = source.reset_index(in_index)
+    refuse_repeated([str(name) for name in source.columns])
+    frame = from_pandas(source)
+
+    def to_pandas(names: Sequence[str]) -> "pd.DataFrame":
+        return source.iloc[:, [frame.get_column_index(name) for name in names]]
+
+    return Table.of(frame.lazy(), len(source), roles, to_pandas)
+
+
+def from_pandas(frame: "pd.DataFrame") -> pl.DataFrame:
+    return pl.DataFrame([_series(str(name), column) for name, column in frame.items()])
+
+
+def _series(name: str, column: "pd.Series[Any]") -> pl.Series:
+    import pyarrow as pa
+
+    try:
+        values = pa.array(column, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        # Values of mixed types become text, as they would in a file.
+        values = pa.array(column.astype(str).where(column.notna(), None), from_pandas=True)
+    if column.dtype == object and pa.types.is_timestamp(values.type):
+        # Arrow would take a time with no zone for UTC.
+        zoned = {getattr(moment, "tzinfo", None) is not None for moment in column.dropna()}
+        if len(zoned) > 1:
+            raise DataError(f"column {name!r} mixes times with a time zone and with no time zone")
+    return pl.Series(name, values)

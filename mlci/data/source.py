@@ -1,0 +1,99 @@
+"""`Data`: a table's source and the roles of its columns."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from mlci.data.files import read_files
+from mlci.data.frames import is_table, read_frame
+from mlci.data.table import Roles, Table
+from mlci.data.values import as_class, plain
+from mlci.errors import DataError, DeclarationError, MlciError
+from mlci.project import Site
+from mlci.text import summary_of
+
+Name = str | int
+
+
+class Data:
+    """A table and the roles of its columns. Nothing is read until a check needs it.
+
+    `source` is a path or glob, a pandas, polars or Arrow table, or a function that returns one.
+    `score` names the positive class's column, or maps each class to its column. `columns` names
+    the columns of a text file that has no header.
+    """
+
+    def __init__(
+        self,
+        source: Any,
+        *,
+        id: Name | None = None,
+        label: Name | None = None,
+        prediction: Name | None = None,
+        score: Name | Sequence[Name] | Mapping[Any, Name] | None = None,
+        entity: Name | None = None,
+        time: Name | None = None,
+        box: Sequence[Name] | None = None,
+        positive: Any = None,
+        columns: Sequence[str] | None = None,
+    ) -> None:
+        is_path = isinstance(source, str | os.PathLike)
+        if not (is_path or is_table(source) or callable(source)):
+            raise DeclarationError(
+                "Data takes a path, a pandas, polars or Arrow table, or a function that returns "
+                f"one; it was given a {type(source).__name__}"
+            )
+        if box is not None and (isinstance(box, str) or len(box) != 4):
+            raise DeclarationError("box= takes four column names: left, top, width and height")
+        if columns is not None and (isinstance(columns, str) or not is_path):
+            raise DeclarationError("columns= takes a list of names, for a file that has no header")
+        self.source = source
+        self.columns = columns
+        self.roles = Roles(
+            id=_name(id),
+            label=_name(label),
+            prediction=_name(prediction),
+            score=_score_columns(score),
+            entity=_name(entity),
+            time=_name(time),
+            box=tuple(str(name) for name in box or ()),
+            positive=as_class(plain(positive)),
+        )
+        if self.roles.label in self.roles.outputs:
+            raise DeclarationError(f"column {label!r} cannot be both the label and an output")
+        self.site = Site.of_caller()
+
+    def read(self) -> Table:
+        try:
+            source = self.source() if callable(self.source) else self.source
+            if isinstance(source, str | os.PathLike):
+                return read_files(self.site.root(), os.fspath(source), self.roles, self.columns)
+            return read_frame(source, self.roles)
+        except MlciError:
+            raise
+        except Exception as error:
+            raise DataError(f"cannot read {self}: {summary_of(error)}") from error
+
+    def __repr__(self) -> str:
+        if isinstance(self.source, str | os.PathLike):
+            return f"Data({os.fspath(self.source)!r})"
+        return f"Data({getattr(self.source, '__name__', type(self.source).__name__)})"
+
+
+def _name(name: Name | None) -> str | None:
+    if isinstance(name, str | int):
+        return str(name)
+    if name is not None:
+        raise DeclarationError(f"a role takes one column's name, not a {type(name).__name__}")
+    return None
+
+
+def _score_columns(score: Any) -> str | dict[Any, str] | None:
+    if isinstance(score, Mapping):
+        return {plain(label): str(name) for label, name in score.items()}
+    if isinstance(score, list | tuple):
+        names = [str(name) for name in score]
+        if all(name.startswith("score_") for name in names):
+            return {name.removeprefix("score_"): name for name in names}
+        return dict(enumerate(names))
+    return _name(score)

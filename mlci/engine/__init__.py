@@ -1,0 +1,1 @@
+"""Tallies: the one computation that every measure is made of."""

@@ -1,0 +1,60 @@
+"""A tally groups rows by some keys, counts them, and may summarise one value in each group."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import polars as pl
+
+POSITION = "__position"
+"""A key may use this column: the row's place in the whole table."""
+
+Statistic = Literal["count", "sum", "min", "max", "mean", "spread"]
+MOMENTS: tuple[Statistic, ...] = ("count", "mean", "spread")
+"""`count` leaves out missing values. `spread` is the sum of squared deviations from the mean."""
+
+OF_VALUES: dict[Statistic, Callable[[pl.Expr], pl.Expr]] = {
+    "count": pl.Expr.count,
+    "sum": pl.Expr.sum,
+    "min": pl.Expr.min,
+    "max": pl.Expr.max,
+    "mean": pl.Expr.mean,
+    "spread": lambda value: value.var(ddof=0) * value.count(),
+}
+
+_count, _mean = pl.col("count"), pl.col("mean")
+_pooled_mean = pl.when(_count.sum() > 0).then((_count * _mean).sum() / _count.sum())
+_OF_PARTS: dict[Statistic, pl.Expr] = {
+    "count": _count.sum(),
+    "sum": pl.col("sum").sum(),
+    "min": pl.col("min").min(),
+    "max": pl.col("max").max(),
+    "mean": _pooled_mean,
+    # Pooling deviations, unlike summing squares, stays accurate when the mean is large.
+    "spread": (pl.col("spread") + _count * (_mean - _pooled_mean) ** 2).sum(),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Its outcome is a table with a column for each key, `rows`, and one for each statistic."""
+
+    frame: pl.LazyFrame
+    keys: Mapping[str, pl.Expr] = field(default_factory=dict)
+    value: pl.Expr | None = None
+    statistics: tuple[Statistic, ...] = ()
+    filters: tuple[pl.Expr, ...] = ()
+    offset: int = 0
+    """The position of the frame's first row, where it is a part of a table."""
+
+    def where(self, condition: pl.Expr) -> "Tally":
+        return replace(self, filters=(*self.filters, condition))
+
+    def by(self, keys: Mapping[str, pl.Expr]) -> "Tally":
+        return replace(self, keys={**self.keys, **keys})
+
+    def merge(self, parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
+        """The outcome on all rows, from outcomes on parts of them or from a finer tally's."""
+        merged = {"rows": pl.col("rows").sum()} | {s: _OF_PARTS[s] for s in self.statistics}
+        stacked = pl.concat(parts)
+        return stacked.group_by(*self.keys).agg(**merged) if self.keys else stacked.select(**merged)

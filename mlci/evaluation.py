@@ -1,0 +1,128 @@
+"""Runs a suite's checks: plans each, scans once for all, and judges each."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from mlci.checks.check import Check
+from mlci.checks.plan import Plan
+from mlci.data.table import Table
+from mlci.engine.scan import scan
+from mlci.engine.tally import POSITION
+from mlci.errors import MlciError
+from mlci.models.names import CLASS_SCORE, is_output
+from mlci.models.outputs import same_outputs, stored_outputs, with_baseline, with_outputs
+from mlci.report import Report, rows_that_fire
+from mlci.results import Result
+from mlci.text import listing, summary_of
+from mlci.workspace import NoModelYet, Workspace
+
+if TYPE_CHECKING:
+    from mlci.suite import Suite
+
+_EXAMPLES = 5
+
+
+@dataclass(eq=False)
+class Evaluation:
+    suite: "Suite"
+    name: str
+    workspace: Workspace
+
+    def __post_init__(self) -> None:
+        self._results: dict[Check, Result] = {}
+
+    def run(self, checks: Sequence[Check]) -> Report:
+        planned: dict[Check, tuple[Table, Plan]] = {}
+        for check in checks:
+            with self._alone(check):
+                if self.workspace.table(self.suite.data).height == 0:
+                    message = f"{check.measure.name} cannot be judged: the table has no rows"
+                    self._results[check] = check.result(self.name, "inconclusive", message, rows=0)
+                    continue
+                table = self._table_for(check)
+                planned[check] = table, check.measure.plan(table, check.bound)
+
+        tallies = [tally for _, plan in planned.values() for tally in plan.tallies]
+        try:
+            outcomes = dict(zip(tallies, scan(tallies), strict=True))
+        except (Exception, pl.exceptions.PanicException):
+            outcomes = {}  # one check has spoiled the shared scan, so each gets its own
+        for check, (table, plan) in planned.items():
+            with self._alone(check):
+                found = [outcomes[t] for t in plan.tallies] if outcomes else scan(plan.tallies)
+                result = check.judge(self.name, plan.finish(*found))
+                self._results[check] = result if result.holds else _explained(result, check, table)
+
+        sources = {check.name: (check, table) for check, (table, _) in planned.items()}
+        return Report(self.name, [self._results[check] for check in checks], sources)
+
+    def reads_outputs(self, check: Check) -> bool:
+        schema = self.workspace.table(self.suite.data).schema
+        return any(
+            is_output(name) and not (name.startswith(CLASS_SCORE) and name in schema)
+            for name in check.measure.columns
+        )
+
+    def _table_for(self, check: Check) -> Table:
+        if check.measure.compares:
+            return self._compared
+        return (
+            self._predicted if self.reads_outputs(check) else self.workspace.table(self.suite.data)
+        )
+
+    @cached_property
+    def _predicted(self) -> Table:
+        data, model = self.suite.data, self.suite.model
+        if model is not None:
+            return self.workspace.predicted(data, model, self.name)
+        table = self.workspace.table(data)
+        return with_outputs(table, stored_outputs(table)) if data.roles.outputs else table
+
+    @cached_property
+    def _compared(self) -> Table:
+        new = self._predicted  # first, so that a broken first model is not merely skipped
+        old = self.workspace.predicted_before(self.suite.data, self.suite.model, self.name)
+        return with_baseline(new, old)
+
+    @contextmanager
+    def _alone(self, check: Check) -> Iterator[None]:
+        """Whatever goes wrong with one check is that check's result, and the others still run."""
+        try:
+            yield
+        except NoModelYet as reason:
+            self._results[check] = check.result(self.name, "skipped", str(reason))
+        except MlciError as error:
+            self._results[check] = check.result(self.name, "error", str(error))
+        except (Exception, pl.exceptions.PanicException) as error:
+            self._results[check] = check.result(self.name, "error", _from_polars(error))
+
+
+def _from_polars(error: BaseException) -> str:
+    text = summary_of(error)
+    if re.search(r"Datetime\('\w+'\)", text) and re.search(r"Datetime\('\w+', ", text):
+        text += "; a time with a time zone cannot be compared with one that has no time zone"
+    return text
+
+
+def _explained(result: Result, check: Check, table: Table) -> Result:
+    """Adds what is worth a second look only when a check does not hold."""
+    if table.baseline and result.value == 0 and same_outputs(table, table.baseline):
+        message = "the model is unchanged: its outputs are the baseline's on every row"
+        return result.model_copy(update={"status": "skipped", "message": message})
+    if not result.violations:
+        return result
+    failing = rows_that_fire(check, table)
+    key = table.roles.id if table.roles.id in table.schema else None
+    names = failing.select(pl.col(key or POSITION).alias(key or "position"))
+    examples = names.head(_EXAMPLES).collect().to_series()
+    remarks = [check.measure.explain(failing)] if check.measure.explain else []
+    remarks.append(f"first at {examples.name} {listing(examples)}")
+    details = {**result.details, "examples": {examples.name: examples.to_list()}}
+    message = f"{result.message}; {'; '.join(remarks)}"
+    return result.model_copy(update={"message": message, "details": details})

@@ -1,0 +1,1 @@
+"""Git revisions, exports of them, and the ledger."""

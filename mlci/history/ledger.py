@@ -1,0 +1,167 @@
+"""The ledger: an orphan branch with one immutable JSON file for each event."""
+
+import hashlib
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TypeVar
+
+from filelock import FileLock
+from pydantic import ValidationError
+
+from mlci.errors import HistoryError
+from mlci.history.repository import Repository
+from mlci.results import Event, Run
+
+BRANCH = "mlci-ledger"
+_LOCAL = f"refs/heads/{BRANCH}"
+_PUSH_ATTEMPTS = 10
+
+E = TypeVar("E", bound=Event)
+Files = dict[str, str]
+"""The id of each path's blob."""
+
+
+class Ledger:
+    """Reads the local branch together with what was last fetched, since they merge by union."""
+
+    def __init__(self, repository: Repository) -> None:
+        self.repository = repository
+        self._folders: dict[str, Files] | None = None
+
+    def runs(self, commit: str) -> list[Run]:
+        """Oldest first."""
+        return self.events(_runs_folder(commit), Run)
+
+    def verdict(self, commit: str) -> Run | None:
+        """The commit's latest run that left no check out."""
+        return next((run for run in reversed(self.runs(commit)) if run.complete), None)
+
+    def commits(self) -> set[str]:
+        """Those that have a run."""
+        return {name.rpartition("/")[2] for name in self._listing() if name.startswith("runs/")}
+
+    def record(self, run: Run) -> None:
+        """Adds a run, unless it only repeats the commit's latest."""
+        found = run.model_dump_json(exclude={"time"})
+        if all(
+            last.model_dump_json(exclude={"time"}) != found for last in self.runs(run.commit)[-1:]
+        ):
+            self.append(_runs_folder(run.commit), run)
+
+    def events(self, folder: str, kind: type[E]) -> list[E]:
+        found = []
+        for path, blob in sorted(self._listing().get(folder, {}).items()):
+            try:
+                found.append(kind.model_validate_json(self.repository.read(blob)))
+            except ValidationError as error:
+                newer = any(problem["loc"] == ("format",) for problem in error.errors())
+                cause = "has a newer format: upgrade mlci" if newer else "is damaged"
+                raise HistoryError(f"the ledger's record {BRANCH}:{path} {cause}") from None
+        return found
+
+    def append(self, folder: str, event: Event) -> None:
+        content = event.model_dump_json(indent=1).encode() + b"\n"
+        name = f"{event.time:%Y%m%dT%H%M%S.%f}-{hashlib.sha256(content).hexdigest()[:12]}.json"
+        with self._lock():
+            tip = self.repository.find(_LOCAL) or self._fetched()
+            self._commit(_LOCAL, [tip] if tip else [], {f"{folder}/{name}": content})
+
+    @cached_property
+    def remote(self) -> str | None:
+        remotes = self.repository.git("remote").split()
+        return "origin" if "origin" in remotes else next(iter(remotes), None)
+
+    def fetch(self) -> str | None:
+        """Brings the remote's ledger here and gives its tip, or None if it has no ledger yet."""
+        if self.remote is None:
+            raise HistoryError("the repository has no remote for the ledger")
+        # Asked first, because a failed fetch does not tell "no such branch" from "no answer".
+        if not self.repository.git("ls-remote", self.remote, _LOCAL):
+            return None
+        with self._lock():
+            wanted = f"+{_LOCAL}:refs/remotes/{self.remote}/{BRANCH}"
+            options = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+            self.repository.git("fetch", *options, self.remote, wanted)
+        self._folders = None
+        return self._fetched()
+
+    def push(self) -> None:
+        """Adds the local events to the remote's. It never forces, and merges after a lost race."""
+        for attempt in range(_PUSH_ATTEMPTS):
+            theirs = self.fetch()
+            with self._lock():
+                ours = self.repository.find(_LOCAL)
+                if ours is None:
+                    return
+                parents = [ours]
+                if theirs:
+                    published = self._files(theirs)
+                    new = {p: blob for p, blob in self._files(ours).items() if p not in published}
+                    if not new:
+                        return
+                    parents = [theirs, ours]
+                    ours = self._commit(_LOCAL, parents, new)
+            if not (complaint := self._publish(ours)):
+                return
+            if self.fetch() == theirs:  # nobody else wrote, so this was no race
+                break
+            time.sleep(0.05 * attempt)
+        raise HistoryError(f"the ledger could not be pushed: {complaint}")
+
+    def _publish(self, commit: str) -> str:
+        """Empty if the remote took the commit, else git's complaint."""
+        assert self.remote is not None
+        # A pre-push hook is for code, and may itself run mlci.
+        status, _, complaint = self.repository.attempt(
+            "push", "--no-verify", "--no-follow-tags", self.remote, f"{commit}:{_LOCAL}"
+        )
+        return complaint or "no reason given" if status else ""
+
+    def _fetched(self) -> str | None:
+        return self.remote and self.repository.find(f"refs/remotes/{self.remote}/{BRANCH}")
+
+    def _listing(self) -> dict[str, Files]:
+        if self._folders is None:
+            self._folders = defaultdict(dict)
+            for tip in filter(None, {self.repository.find(_LOCAL), self._fetched()}):
+                for path, blob in self._files(tip).items():
+                    self._folders[path.rpartition("/")[0]][path] = blob
+        return self._folders
+
+    def _files(self, tip: str) -> Files:
+        entries = (line.split("\t") for line in self.repository.names("ls-tree", "-r", tip))
+        return {path: about.split()[2] for about, path in entries}
+
+    def _commit(self, ref: str, parents: Sequence[str], files: Mapping[str, bytes | str]) -> str:
+        """Adds files, by content or by blob id, to the first parent's.
+
+        fast-import needs no index and no configured identity, and moves the branch last.
+        """
+
+        def data(content: bytes) -> bytes:
+            return b"data %d\n%s\n" % (len(content), content)
+
+        stream = [f"commit {ref}\ncommitter mlci <> {int(time.time())} +0000\n".encode()]
+        what = next(iter(files)).rpartition("/")[0] if len(files) == 1 else f"{len(files)} events"
+        stream.append(data(f"Record {what}".encode()))
+        stream += [f"{'merge' if i else 'from'} {p}\n".encode() for i, p in enumerate(parents)]
+        for path, content in files.items():
+            inline = isinstance(content, bytes)
+            stream.append(f"M 100644 {'inline' if inline else str(content)} {path}\n".encode())
+            stream.append(data(content) if isinstance(content, bytes) else b"")
+        with tempfile.TemporaryFile() as commands:
+            commands.write(b"".join([*stream, b"done\n"]))
+            commands.seek(0)
+            self.repository.git("fast-import", "--quiet", "--done", istream=commands)
+        self._folders = None
+        return self.repository.resolve(ref)
+
+    def _lock(self) -> FileLock:
+        return FileLock(self.repository.private / "ledger.lock")
+
+
+def _runs_folder(commit: str) -> str:
+    return f"runs/{commit[:2]}/{commit}"

@@ -1,0 +1,105 @@
+"""What mlci asks of git. Nothing here changes the user's files or index."""
+
+import tempfile
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from mlci.errors import HistoryError
+
+
+class Repository:
+    def __init__(self, folder: Path) -> None:
+        try:
+            import git
+        except ImportError as error:  # how GitPython says that git is not installed
+            raise HistoryError("git is not installed, or is not on PATH") from error
+        try:
+            self._repo = git.Repo(folder, search_parent_directories=True)
+        except (git.InvalidGitRepositoryError, git.NoSuchPathError):
+            raise HistoryError("the project is not in a git repository") from None
+        # Left alone, `status` and `diff` rewrite the index.
+        self._repo.git.update_environment(GIT_OPTIONAL_LOCKS="0", GIT_TERMINAL_PROMPT="0")
+        self._repo.git.set_persistent_git_options(c="diff.autoRefreshIndex=false")
+        self.top = Path(self._repo.working_dir).resolve()
+        self.private = Path(self._repo.common_dir).resolve() / "mlci"
+        """For this clone's caches and locks."""
+
+    def close(self) -> None:
+        self._repo.close()
+
+    def git(self, command: str, *arguments: str, **options: Any) -> str:
+        status, output, complaint = self.attempt(command, *arguments, **options)
+        if status:
+            raise HistoryError(f"git {command} failed: {complaint}")
+        return output
+
+    def attempt(self, command: str, *arguments: str, **options: Any) -> tuple[int, str, str]:
+        """The exit status, the output and the error output."""
+        outcome: tuple[int, str, str] = getattr(self._repo.git, command)(
+            *arguments, with_extended_output=True, with_exceptions=False, **options
+        )
+        return outcome
+
+    def names(self, command: str, *arguments: str) -> list[str]:
+        return [name for name in self.git(command, "-z", *arguments).split("\0") if name]
+
+    def find(self, revision: str) -> str | None:
+        arguments = ("--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+        return self.attempt("rev-parse", *arguments)[1] or None
+
+    def resolve(self, revision: str) -> str:
+        if commit := self.find(revision):
+            return commit
+        raise HistoryError(f"git knows no commit {revision!r}")
+
+    @cached_property
+    def head(self) -> str | None:
+        return self.find("HEAD")
+
+    @cached_property
+    def is_dirty(self) -> bool:
+        """Whether a tracked file differs from HEAD's."""
+        return bool(self.git("status", "--porcelain", "--untracked-files=no"))
+
+    def lineage(self, revisions: str) -> list[str]:
+        """The commits along first parents, newest first."""
+        return self.git("rev-list", "--first-parent", "--end-of-options", revisions, "--").split()
+
+    def parent(self, commit: str) -> str | None:
+        # Read from the commit itself: in a shallow clone, git says that it has no parent.
+        parents = self._repo.commit(commit).parents
+        if parents and not self.find(parents[0].hexsha):
+            raise HistoryError(
+                f"this clone is too shallow to hold the parent of {short(commit)}: run "
+                "`git fetch --unshallow`, or check out with `fetch-depth: 0`"
+            )
+        return parents[0].hexsha if parents else None
+
+    def subject(self, commit: str) -> str:
+        return str(self._repo.commit(commit).summary)
+
+    def read(self, blob: str) -> bytes:
+        return self._repo.git.get_object_data(blob)[3]
+
+    def holds(self, commit: str, path: str) -> bool:
+        return self.attempt("cat-file", "-e", f"{commit}:{path}")[0] == 0
+
+    def tracks(self, path: str) -> bool:
+        return bool(self.git("ls-files", "--", literal(path)))
+
+    def export(self, commit: str, folder: Path) -> None:
+        """Writes every file of a commit, as a checkout would. `git archive` may leave some out."""
+        with tempfile.TemporaryDirectory() as scratch:
+            own_index = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
+            self.git("read-tree", commit, env=own_index)
+            self.git("checkout-index", "--all", env=own_index | {"GIT_WORK_TREE": str(folder)})
+
+
+def literal(path: str) -> str:
+    """A file's name, which git must not take for a pattern."""
+    return f":(literal){path}"
+
+
+def short(commit: str) -> str:
+    return commit[:7]

@@ -1,0 +1,1 @@
+"""Models: loading them, calling them, and finding them at other commits."""

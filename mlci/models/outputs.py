@@ -1,0 +1,110 @@
+"""Adds a model's outputs to a table, as `prediction`, `score` and `score_<class>`."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from mlci.data.table import Table
+from mlci.data.values import NOTHING, NUMBER, TEXT, as_class, kind_of_type
+from mlci.errors import DataError, ModelError
+from mlci.models.names import CLASS_SCORE, OLD_PREDICTION, PREDICTION, SCORE
+from mlci.text import listing
+
+
+def stored_outputs(table: Table) -> pl.DataFrame:
+    """The outputs that the table itself holds, by its roles."""
+    roles = table.roles
+    scores = roles.score if isinstance(roles.score, Mapping) else {}
+    names = {PREDICTION: roles.prediction, SCORE: None if scores else roles.score}
+    names |= {f"{CLASS_SCORE}{label}": name for label, name in scores.items()}
+    return table.frame.select(
+        **{output: table.column(name) for output, name in names.items() if isinstance(name, str)}
+    ).collect()
+
+
+def with_outputs(table: Table, outputs: pl.DataFrame, threshold: float | None = None) -> Table:
+    outputs = outputs.with_columns(pl.selectors.float().fill_nan(None))
+    for column in outputs:
+        if column.has_nulls():
+            raise ModelError(
+                f"{column.name} is missing on {column.null_count():,} of {len(column):,} rows, "
+                f"first at position {column.is_null().arg_max()}"
+            )
+        if column.name != PREDICTION and kind_of_type(column.dtype) != NUMBER:
+            raise ModelError(f"{column.name} holds {kind_of_type(column.dtype)}, not numbers")
+
+    by_class = class_scores(replace(table, outputs=tuple(outputs.columns)))
+    positive = table.roles.positive
+    if positive is None and set(by_class) <= {0, 1}:
+        positive = 1
+    if SCORE not in outputs.columns and positive in by_class:
+        outputs = outputs.with_columns(pl.col(by_class[positive]).alias(SCORE))
+    if threshold is not None or PREDICTION not in outputs.columns:
+        decided = _decided(table, outputs, by_class, positive, threshold)
+        if decided is not None:
+            outputs = outputs.with_columns(decided.alias(PREDICTION))
+        elif threshold is not None:
+            raise ModelError(
+                "threshold= needs two classes and the positive one's score; "
+                "if the classes are not 0 and 1, give Data(positive=...)"
+            )
+
+    if taken := [n for n in outputs.columns if n in table.schema and n not in table.roles.outputs]:
+        raise DataError(
+            f"the data has a column {listing(taken)}, which is the name of an output: rename it, "
+            "or give it that role in Data"
+        )
+    return replace(table.with_columns(outputs), outputs=tuple(outputs.columns))
+
+
+def with_baseline(new: Table, old: Table) -> Table:
+    if PREDICTION in old.outputs:
+        new = new.with_columns(old.frame.select(pl.col(PREDICTION).alias(OLD_PREDICTION)).collect())
+    return replace(new, baseline=old)
+
+
+def same_outputs(new: Table, old: Table) -> bool:
+    if new.outputs != old.outputs:
+        return False
+    return new.frame.select(new.outputs).collect().equals(old.frame.select(old.outputs).collect())
+
+
+def class_scores(table: Table) -> dict[Any, str]:
+    """The column of each class's score, with the class spelled as the labels spell it."""
+    names = [name for name in table.outputs if name.startswith(CLASS_SCORE)]
+    label = table.roles.label
+    as_text = bool(names) and label in table.schema and table.kind(str(label)) == TEXT
+    suffixes = {name.removeprefix(CLASS_SCORE): name for name in names}
+    return {suffix if as_text else _parsed(suffix): name for suffix, name in suffixes.items()}
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return as_class(float({"true": "1", "false": "0"}.get(text.lower(), text)))
+    except ValueError:
+        return text
+
+
+def _decided(
+    table: Table,
+    outputs: pl.DataFrame,
+    by_class: Mapping[Any, str],
+    positive: Any,
+    threshold: float | None,
+) -> pl.Expr | None:
+    """The prediction that the scores imply, if the classes are known."""
+    label = table.roles.label
+    labelled = label in table.schema and table.kind(str(label)) != NOTHING
+    classes = (
+        set(by_class) if len(by_class) > 1 else {*(table.distinct(str(label)) if labelled else ())}
+    )
+    others = classes - {positive} if positive not in (0, 1) or classes - {0, 1} else {1 - positive}
+    if SCORE in outputs.columns and len(others) == 1 and (positive in classes or len(classes) < 2):
+        above = pl.col(SCORE) >= (0.5 if threshold is None else threshold)
+        return pl.when(above).then(pl.lit(positive)).otherwise(pl.lit(others.pop()))
+    if len(by_class) > 1 and threshold is None:
+        best = pl.max_horizontal(by_class.values())
+        return pl.coalesce(pl.when(pl.col(n) == best).then(pl.lit(c)) for c, n in by_class.items())
+    return None

@@ -1,0 +1,79 @@
+"""Runs a model as it was at a commit, in that commit's files, and remembers its outputs."""
+
+import hashlib
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import polars as pl
+
+from mlci.data.table import Table
+from mlci.errors import ModelError
+from mlci.history.repository import Repository
+from mlci.models.model import Model
+from mlci.models.names import is_function
+from mlci.models.running import Tree, call, run
+from mlci.results import ModelRecord
+
+CACHE_BYTES = 1 << 30
+
+
+class AbsentModel(ModelError):
+    """`setup` ran, and left no model."""
+
+
+class Revisions:
+    def __init__(self, repository: Repository) -> None:
+        self.repository = repository
+        self._cache = repository.private / "predictions"
+        self._exports: dict[str, tempfile.TemporaryDirectory[str]] = {}
+        self._set_up: set[tuple[str, Path, str]] = set()
+
+    def outputs(self, model: Model, record: ModelRecord, commit: str, table: Table) -> pl.DataFrame:
+        project = model.site.root().relative_to(self.repository.top)
+        about = (commit, project, record.source, record.features, model.python, model.setup)
+        key = repr(
+            (*about, model.batch_size, table.roles.columns, table.roles.label, table.fingerprint)
+        )
+        saved = self._cache / f"{hashlib.sha256(key.encode()).hexdigest()}.parquet"
+        with suppress(OSError, pl.exceptions.PolarsError):  # absent or damaged: predict again
+            outputs = pl.read_parquet(saved.read_bytes())
+            saved.touch()
+            return outputs
+        tree = self._tree(model, commit, project)
+        if model.setup and not (is_function(record.source) or (tree.root / record.source).exists()):
+            raise AbsentModel(f"there is no file {record.source} after `{model.setup}`")
+        outputs = run(model, record.source, record.features, tree, table)
+        with suppress(OSError):  # a full or read-only disk costs only time
+            self._save(outputs, saved)
+        return outputs
+
+    def remove_exports(self) -> None:
+        for export in self._exports.values():
+            export.cleanup()
+        self._exports.clear()
+        self._set_up.clear()
+
+    def _tree(self, model: Model, commit: str, project: Path) -> Tree:
+        if commit not in self._exports:
+            export = tempfile.TemporaryDirectory(prefix="mlci-", ignore_cleanup_errors=True)
+            self.repository.export(commit, Path(export.name))
+            self._exports[commit] = export
+        top = Path(self._exports[commit].name).resolve()
+        (top / project).mkdir(parents=True, exist_ok=True)
+        if model.setup and (commit, project, model.setup) not in self._set_up:
+            variables = {"MLCI_ROOT": str(model.site.root()), "MLCI_COMMIT": commit}
+            call(model.setup, top / project, f"its setup, `{model.setup}`,", **variables)
+            self._set_up.add((commit, project, model.setup))
+        return Tree(top / project, top, self.repository.top)
+
+    def _save(self, outputs: pl.DataFrame, path: Path) -> None:
+        self._cache.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=self._cache, delete=False) as partial:
+            outputs.write_parquet(partial.file)
+        Path(partial.name).replace(path)
+        kept = 0
+        for entry in sorted(self._cache.iterdir(), key=lambda p: p.stat().st_mtime, reverse=True):
+            kept += entry.stat().st_size
+            if kept > CACHE_BYTES and entry != path:
+                entry.unlink()

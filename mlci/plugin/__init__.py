@@ -1,0 +1,92 @@
+"""The pytest plugin. It runs in every project, so it imports the rest of mlci only for a suite."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from mlci.plugin.summary import Summary
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("mlci")
+    group.addoption("--mlci-baseline", metavar="REV", help="compare models with this revision's")
+    group.addoption("--mlci-record", action="store_true", help="record the run in the ledger")
+    group.addoption("--mlci-push", action="store_true", help="record, and push the ledger")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if not hasattr(config, "workerinput"):
+        config.pluginmanager.register(_Controller(config), "mlci-controller")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: object) -> Any:
+    if "mlci.suite" not in sys.modules:
+        return None
+    from mlci.plugin.items import collect
+
+    return collect(collector, name, obj)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, Any]:
+    report = yield
+    if hasattr(item, "mlci_payload") and (report.when == "call" or not report.passed):
+        # As text, which is what xdist can send to its controller.
+        report.mlci_payload = item.mlci_payload()
+    return report
+
+
+class _Controller:
+    """Hears every test's outcome. Under xdist it collects nothing, and knows only the reports."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
+        self.payloads: list[str] = []
+        self.finished = 0
+        self.summary: Summary | None = None
+        self.shared_folder: str | None = None
+
+    @property
+    def records(self) -> bool:
+        return bool(self.config.option.mlci_record or self.config.option.mlci_push)
+
+    def pytest_sessionstart(self) -> None:
+        if self.records:
+            from mlci.plugin.recording import prepare
+
+            prepare(self.config)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        if self.shared_folder is None:
+            folder = self.shared_folder = tempfile.mkdtemp(prefix="mlci-")
+            self.config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
+        node.workerinput["mlci_folder"] = self.shared_folder
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self.finished += report.when == "teardown"
+        if payload := getattr(report, "mlci_payload", None):
+            self.payloads.append(payload)
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if not self.payloads:
+            return
+        from mlci.plugin.summary import Summary
+
+        self.summary = Summary(self.payloads)
+        if self.records:
+            from mlci.plugin.recording import record
+
+            self.summary.closing = record(session, self.summary, self.finished)
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self.summary:
+            self.summary.write(terminalreporter)

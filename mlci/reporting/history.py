@@ -1,0 +1,81 @@
+"""Runs in a terminal: one as it ends, all by commit, and one check's trend."""
+
+import math
+from collections.abc import Sequence
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.text import Text
+
+from mlci.history.repository import short
+from mlci.reporting.terminal import cells, counts, new_table, reasons, styled
+from mlci.results import Result, Run
+
+_BAR_WIDTH = 20
+Key = tuple[str, str]
+"""A suite's name and a check's."""
+
+
+def run_view(run: Run) -> RenderableType:
+    against = f", against {short(run.baseline)}" if run.baseline else ""
+    headline = Text.assemble(
+        (short(run.commit), "cyan"),
+        " ",
+        _verdict(run),
+        f"  {run.subject}  ",
+        (f"({counts(run.results)}{against})", "dim"),
+    )
+    notable = [result for result in run.results if not result.holds]
+    return Group(headline, Padding.indent(reasons(notable), 8)) if notable else headline
+
+
+def log_view(runs: Sequence[Run]) -> RenderableType:
+    table = new_table("commit", "verdict", "subject", "baseline", "blocked by")
+    for run in runs:
+        blocking = "\n".join(result.name for result in run.results if result.blocks)
+        baseline = short(run.baseline or "")
+        table.add_row(short(run.commit), _verdict(run), Text(run.subject), baseline, Text(blocking))
+    failing = [(result.suite, result.name) for result in runs[-1].results if not result.holds]
+    return Group(table, *([Text()] if failing else []), *(_since(runs, key) for key in failing))
+
+
+def trend_view(runs: Sequence[Run], key: Key) -> RenderableType:
+    history = _history(runs, key)
+    numbers = [result.value for _, result in history if _is_number(result.value)]
+    low, high = min(numbers, default=0), max(numbers, default=0)
+    table = new_table("commit", "status", "value", "", "bound", "subject")
+    for run, result in history:
+        word, _, value, bound, _ = cells(result)
+        bar = ""
+        if _is_number(result.value):
+            share = (result.value - low) / (high - low) if high > low else 1
+            bar = "■" * (1 + round(share * (_BAR_WIDTH - 1)))
+        row = (Text(value), Text(bar, "cyan"), Text(bound), Text(run.subject))
+        table.add_row(short(run.commit), styled(word), *row)
+    closing = [] if history[-1][1].holds else [_since(runs, key)]
+    return Group(Text(": ".join(key), "bold"), table, *closing)
+
+
+def _history(runs: Sequence[Run], key: Key) -> list[tuple[Run, Result]]:
+    return [(run, r) for run in runs for r in run.results if (r.suite, r.name) == key]
+
+
+def _since(runs: Sequence[Run], key: Key) -> Text:
+    """Where the check's present streak of not passing began."""
+    history = _history(runs, key)
+    began = history[-1][0]
+    for run, result in reversed(history):
+        if result.status == "passed":
+            break
+        began = began if result.holds else run
+    return Text(f"{': '.join(key)} has been failing since {short(began.commit)} ({began.subject})")
+
+
+def _verdict(run: Run) -> Text:
+    word = styled("passed" if run.passed else "blocked")
+    word.pad_right(len("blocked") - len(word))
+    return word if run.complete else word + Text(" in part", "yellow")
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and math.isfinite(value)

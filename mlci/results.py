@@ -1,0 +1,67 @@
+"""Plain, versioned records of what was found."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Status = Literal["passed", "failed", "inconclusive", "error", "skipped"]
+
+
+class Record(BaseModel):
+    # JSON has no infinity, so it is written as the text "Infinity".
+    model_config = ConfigDict(frozen=True, ser_json_inf_nan="strings", ser_json_bytes="hex")
+
+
+class Result(Record):
+    """What one check found."""
+
+    suite: str
+    name: str
+    status: Status
+    message: str
+    value: Any = None
+    interval: tuple[float, float] | None = None
+    bound: str = ""
+    rows: int | None = None
+    violations: int | None = None
+    missing: int | None = None
+    details: dict[str, Any] = {}
+    warn: bool = False
+
+    @property
+    def holds(self) -> bool:
+        return self.status in ("passed", "skipped")
+
+    @property
+    def blocks(self) -> bool:
+        return not (self.holds or self.warn)
+
+
+class ModelRecord(Record):
+    """How a suite's model was found at a commit. It holds nothing that could be run."""
+
+    source: str
+    features: tuple[str, ...] | None = None
+    threshold: float | None = None
+
+
+class Event(Record):
+    """One file of the ledger."""
+
+    format: Literal[1] = 1
+    time: datetime = Field(default_factory=lambda: datetime.now(UTC))
+
+
+class Run(Event):
+    """The verdict on one commit."""
+
+    commit: str
+    subject: str
+    baseline: str | None
+    passed: bool
+    complete: bool
+    """No check was left out, so the commit counts as judged and may become a baseline."""
+    results: tuple[Result, ...]
+    models: dict[str, ModelRecord] = {}
+    """By suite."""

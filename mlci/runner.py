@@ -1,0 +1,91 @@
+"""Judges commits, each against its baseline, and records them in the ledger."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from mlci.checks.check import Check
+from mlci.errors import DeclarationError, HistoryError
+from mlci.evaluation import Evaluation
+from mlci.results import Result, Run
+from mlci.suite import Suite
+from mlci.text import listing
+from mlci.workspace import Workspace
+
+
+class Runner:
+    """Checks and data come from the working tree, and only the models from each commit."""
+
+    def __init__(
+        self,
+        root: Path,
+        workspace: Workspace,
+        suites: Mapping[str, Suite],
+        only: Sequence[str] = (),
+    ) -> None:
+        if unknown := [name for name in only if name not in suites]:
+            raise DeclarationError(f"there is no suite {listing(unknown)}, only {listing(suites)}")
+        self.root, self.workspace = root, workspace
+        self.suites = {name: suite for name, suite in suites.items() if name in only or not only}
+        self.is_complete = len(self.suites) == len(suites)
+        self.ledger = workspace.ledger(root)
+        self.repository = self.ledger.repository
+
+    def commits(self, revisions: str | None) -> list[str]:
+        """What there is to judge in a revision or range, by default all that waits."""
+        if self.repository.head is None:
+            raise HistoryError("the repository has no commit yet")
+        if revisions is None:
+            found = self._waiting()
+        elif ".." in revisions:
+            for end in revisions.replace("...", "..").split(".."):
+                self.repository.resolve(end or "HEAD")
+            found = self.repository.lineage(revisions)[::-1]
+        else:
+            found = [self.repository.resolve(revisions)]
+        # Data that cannot be read is no fault of a commit's, so it stops the run unrecorded.
+        for suite in self.suites.values() if found else ():
+            self.workspace.table(suite.data)
+        found = [commit for commit in found if any(self._selected(commit).values())]
+        if revisions is not None and not found:
+            raise HistoryError(
+                f"there is nothing to judge in {revisions}: it holds no commit, or no check uses a "
+                "model and the data is judged for HEAD only"
+            )
+        return found
+
+    def judge(self, commit: str) -> Run:
+        self.workspace.move_to(commit)
+        results: list[Result] = []
+        for evaluation, checks in self._selected(commit).items():
+            results += evaluation.run(checks).results if checks else []
+        run = Run(
+            commit=commit,
+            subject=self.repository.subject(commit),
+            baseline=self.workspace.baseline_if_known(self.root),
+            passed=not any(result.blocks for result in results),
+            complete=self.is_complete,
+            results=tuple(results),
+            models=self.workspace.records,
+        )
+        self.ledger.record(run)
+        return run
+
+    def _waiting(self) -> list[str]:
+        """The commits without a verdict since the first that has one; on first use, HEAD."""
+        lineage = self.repository.lineage("HEAD")[::-1]
+        judged = [self.ledger.verdict(commit) is not None for commit in lineage]
+        start = judged.index(True) if any(judged) else len(lineage) - 1
+        return [c for c, done in zip(lineage[start:], judged[start:], strict=True) if not done]
+
+    def _selected(self, commit: str) -> dict[Evaluation, list[Check]]:
+        """Today's data says nothing about an earlier commit, so there only the model is judged."""
+        is_head = commit == self.repository.head
+        selected = {}
+        for name, suite in self.suites.items():
+            evaluation = Evaluation(suite, name, self.workspace)
+            selected[evaluation] = [
+                check
+                for check in suite.checks
+                if is_head or (suite.model and evaluation.reads_outputs(check))
+            ]
+        return selected

@@ -1,0 +1,1 @@
+"""`mlci init`: a first suite, from a profile of a table."""

@@ -1,0 +1,67 @@
+"""`Suite`: checks over one table, evaluated together."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from mlci.checks.assertion import Assertion
+from mlci.checks.check import Check
+from mlci.checks.measure import Measure
+from mlci.data.source import Data
+from mlci.errors import DeclarationError
+from mlci.evaluation import Evaluation
+from mlci.models.model import Model
+from mlci.project import Site
+from mlci.report import Report
+from mlci.text import listing
+from mlci.workspace import Workspace
+
+
+class Suite:
+    """Checks over one table. In a test file, pytest collects each of them as a test."""
+
+    def __init__(
+        self, data: Data, *, model: Model | None = None, checks: Iterable[Check | Assertion]
+    ) -> None:
+        if not isinstance(data, Data):
+            raise DeclarationError("a suite takes its table as mlci.Data(...)")
+        if not isinstance(model, Model | None):
+            raise DeclarationError("a suite takes its model as mlci.Model(...)")
+        if not isinstance(checks, Iterable):
+            raise DeclarationError("checks= takes a list of checks")
+        self.data, self.model = data, model
+        self.checks = tuple(_as_check(check) for check in checks)
+        self.site = Site.of_caller()
+        if not self.checks:
+            raise DeclarationError("a suite needs at least one check, or it would always pass")
+        uses = Counter(check.name for check in self.checks)
+        if clashes := [name for name, count in uses.items() if count > 1]:
+            raise DeclarationError(
+                f"more than one check is named {listing(clashes)}: tell them apart with .named()"
+            )
+
+    @property
+    def name(self) -> str:
+        """That of the module's variable which holds it."""
+        variables = self.site.namespace.items()
+        return next((n for n, value in variables if value is self and n[0] != "_"), "suite")
+
+    def run(self, *, baseline: Model | str | None = None) -> Report:
+        """Runs every check. `baseline` is a Model or a git revision; by default it is found."""
+        if not isinstance(baseline, Model | str | None):
+            raise DeclarationError("baseline= takes an mlci.Model or a git revision")
+        with Workspace(baseline) as workspace:
+            return Evaluation(self, self.name, workspace).run(self.checks)
+
+    def __repr__(self) -> str:
+        return f"<suite {self.name}: {len(self.checks)} checks on {self.data}>"
+
+
+def _as_check(given: object) -> Check:
+    if isinstance(given, Assertion):
+        return given.as_check()
+    if isinstance(given, Measure):
+        raise DeclarationError(f"{given.name} is a measure, and needs a bound such as `>= 0.9`")
+    if not isinstance(given, Check):
+        hint = ": wrap it in mlci.rule()" if type(given).__name__ == "Expr" else ""
+        raise DeclarationError(f"{given!r} is not a check{hint}")
+    return given

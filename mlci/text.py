@@ -1,0 +1,34 @@
+"""Numbers, values and lists as messages show them."""
+
+from collections.abc import Iterable
+from datetime import date
+
+
+def show(value: object, digits: int = 4) -> str:
+    if value is None:
+        return "missing"
+    if isinstance(value, bool | str):
+        text = repr(value)
+        return text if len(text) <= 60 else text[:58] + "…" + text[-1]
+    if isinstance(value, int):
+        return f"{value:,}"
+    if isinstance(value, float):
+        whole_digits = len(f"{abs(value):.0f}") if abs(value) < 1e15 else 0
+        return f"{value + 0.0:,.{max(digits, whole_digits)}g}"
+    return value.isoformat() if isinstance(value, date) else str(value)
+
+
+def listing(values: Iterable[object], most: int = 10) -> str:
+    shown = [str(value) if type(value) is int else show(value) for value in values]
+    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + rest
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def summary_of(error: BaseException) -> str:
+    """Another library's exception on one line: its type and its first paragraph."""
+    first = " ".join(str(error).strip().split("\n\n")[0].split())
+    return f"{type(error).__name__}: {first[:500]}"

@@ -1,0 +1,167 @@
+"""What one run has read and predicted, so that nothing is done twice."""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from mlci.data.source import Data
+from mlci.data.table import Table
+from mlci.errors import HistoryError, MlciError, ModelError
+from mlci.history.baseline import default_baseline
+from mlci.history.ledger import Ledger
+from mlci.history.repository import Repository, short
+from mlci.models.locating import Locator
+from mlci.models.model import Model
+from mlci.models.outputs import with_outputs
+from mlci.models.revisions import AbsentModel, Revisions
+from mlci.models.running import Tree, run
+from mlci.results import ModelRecord
+
+T = TypeVar("T")
+
+
+class NoModelYet(MlciError):
+    """The model came later, so there is nothing to judge or to compare with."""
+
+
+class Workspace:
+    """Judges the working tree's models, or those of `commit`, against a baseline."""
+
+    def __init__(self, baseline: Model | str | None = None) -> None:
+        self.commit: str | None = None
+        self.records: dict[str, ModelRecord] = {}
+        """How each suite's model was found."""
+        self._baseline = baseline
+        self._lasting: dict[Hashable, Any] = {}
+        self._of_commit: dict[Hashable, Any] = {}
+
+    def move_to(self, commit: str | None) -> None:
+        self.commit, self.records, self._of_commit = commit, {}, {}
+        for revisions in self._lasting.values():
+            if isinstance(revisions, Revisions):
+                revisions.remove_exports()
+
+    def table(self, data: Data) -> Table:
+        return _once(self._lasting, data, data.read)
+
+    def ledger(self, root: Path) -> Ledger:
+        return _once(self._lasting, (Ledger, root), lambda: Ledger(Repository(root)))
+
+    def baseline(self, root: Path) -> str | None:
+        """The baseline's commit. There is none for a first commit, or where a Model was given."""
+
+        def find() -> str | None:
+            if isinstance(self._baseline, str):
+                return self.ledger(root).repository.resolve(self._baseline)
+            return None if self._baseline else default_baseline(self.ledger(root), self.commit)
+
+        return _once(self._of_commit, ("baseline", root), find)
+
+    def baseline_if_known(self, root: Path) -> str | None:
+        """For the record. The checks that needed a baseline have already said what is wrong."""
+        try:
+            return self.baseline(root)
+        except HistoryError:
+            return None
+
+    def predicted(self, data: Data, model: Model, suite: str) -> Table:
+        """The table with the outputs of the model under judgement."""
+        if self.commit is None:
+            return self._as_it_stands(data, model, suite)
+        with _blaming(f"{model} at {short(self.commit)}"):
+            locator = Locator(self.ledger(model.site.root()), model, suite)
+            is_head = self.commit == locator.repository.head
+            try:
+                today = locator.today()
+            except ModelError:
+                # A model without history is HEAD's only if nothing else has changed.
+                if not is_head or locator.repository.is_dirty:
+                    raise
+                today = None
+            if today is not None:
+                as_declared = is_head and locator.holds(self.commit, today.source)
+                record = today if as_declared else locator.at(self.commit)
+                found = self._at(data, locator, record, self.commit)
+                assert record is not None
+                self.records[suite] = record
+                return found
+        return self._as_it_stands(data, model, suite)
+
+    def predicted_before(self, data: Data, model: Model | None, suite: str) -> Table:
+        """The table with the baseline's outputs."""
+        if isinstance(self._baseline, Model):
+            return self._as_it_stands(data, self._baseline, None)
+        if model is None:
+            raise ModelError("a comparison needs Suite(model=...), or a Model as the baseline")
+        with _blaming(f"the baseline of {model}"):
+            locator = Locator(self.ledger(model.site.root()), model, suite)
+            locator.today()
+            commit = self.baseline(model.site.root())
+        if commit is None:
+            raise NoModelYet("this is the first commit, so there is no baseline yet")
+        with _blaming(f"the baseline of {model}, at {short(commit)}"):
+            return self._at(data, locator, locator.at(commit), commit)
+
+    def _as_it_stands(self, data: Data, model: Model, suite: str | None) -> Table:
+        def predict() -> Table:
+            table, tree = self.table(data), Tree.working(model.site.root())
+            with _blaming(repr(model)):
+                outputs = run(model, model.source, model.features, tree, table)
+                return with_outputs(table, outputs, model.threshold)
+
+        predicted = _once(self._of_commit, (data, model), predict)
+        if suite and (record := model.record()):
+            self.records[suite] = record
+        return predicted
+
+    def _at(self, data: Data, locator: Locator, record: ModelRecord | None, commit: str) -> Table:
+        model, repository = locator.model, locator.repository
+        too_early = NoModelYet(f"there was no model yet at {short(commit)}")
+        if record is None:
+            raise too_early
+
+        def predict() -> Table:
+            revisions = _once(self._lasting, repository, lambda: Revisions(repository))
+            outputs = revisions.outputs(model, record, commit, self.table(data))
+            return with_outputs(self.table(data), outputs, record.threshold)
+
+        try:
+            return _once(self._of_commit, (data, model, record, commit), predict)
+        except AbsentModel:
+            if commit != self.commit and locator.is_first(commit):
+                raise too_early from None
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.move_to(None)
+        for ledger in self._lasting.values():
+            if isinstance(ledger, Ledger):
+                ledger.repository.close()
+
+
+def _once(known: dict[Hashable, Any], key: Hashable, work: Callable[[], T]) -> T:
+    """Keeps a failure too, so that a broken model is not tried again for every check."""
+    if key not in known:
+        try:
+            known[key] = work()
+        except MlciError as error:
+            known[key] = error
+    if isinstance(known[key], MlciError):
+        raise known[key]
+    found: T = known[key]
+    return found
+
+
+@contextmanager
+def _blaming(model: str) -> Iterator[None]:
+    try:
+        yield
+    except (ModelError, HistoryError) as error:
+        raise ModelError(f"{model}: {error}") from error

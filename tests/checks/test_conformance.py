@@ -1,0 +1,150 @@
+"""Every measure gives one result, whatever holds the table and however it is split."""
+
+import inspect
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.metrics import matthews_corrcoef
+
+import mlci
+from mlci import metrics
+from mlci.engine import scan
+
+ROWS = 400
+random = np.random.default_rng(0)
+signal = random.random(ROWS)
+TABLE = pl.DataFrame(
+    {
+        "number": np.where(random.random(ROWS) < 0.1, np.nan, random.normal(1e6, 1, ROWS)),
+        "count": pl.Series(random.integers(0, 5, ROWS)).scatter([3, 77], None),
+        "text": pl.Series(random.choice(["a", "b", "NA"], ROWS, p=[0.6, 0.3, 0.1])).scatter(
+            5, None
+        ),
+        "group": pl.Series(random.choice(["x", "y"], ROWS)).scatter(range(0, ROWS, 4), None),
+        "signal": signal,
+        "y": pl.Series((random.random(ROWS) < signal).astype(int)).scatter([8, 9], None),
+    }
+)
+MODEL = mlci.Model(lambda batch: {"score": batch["signal"]})
+BASELINE = mlci.Model(lambda batch: {"score": (batch["signal"] + batch["count"].fillna(0) / 4) / 2})
+
+# A new measure is found by itself, and fails here until its required parameters have values.
+ARGUMENTS = {
+    "low": 1e6 - 1,
+    "high": 1e6 + 1,
+    "values": ["a", "b"],
+    "regex": "[ab]",
+    "kind": int,
+    "key": "count",
+    "q": 0.3,
+    "value": "a",
+    "expected": {"a": 0.5, "b": 0.5},
+    "function": matthews_corrcoef,
+    "expression": pl.col("count") < pl.col("signal") * 6,
+    "columns": "count",
+}
+ON_TEXT = {"one_of", "matches", "share", "histogram", "most_common", "distinct", "values_per"}
+
+
+def called(function):
+    parameters = inspect.signature(function).parameters.values()
+    return function(*(ARGUMENTS[p.name] for p in parameters if p.default is p.empty))
+
+
+def discovered():
+    for name in metrics.__all__:
+        function = getattr(metrics, name)
+        yield called(function)
+        if "average" in inspect.signature(function).parameters:
+            yield from (function(average=average) for average in ("macro", "weighted"))
+    for name in (name for name in dir(mlci.column("text")) if name[0] != "_" and name != "name"):
+        yield called(getattr(mlci.column("text" if name in ON_TEXT else "number"), name))
+    for function in (getattr(mlci, name) for name in mlci.__all__):
+        if inspect.isfunction(function):
+            returns = inspect.signature(function).return_annotation
+            if returns in (mlci.Measure, mlci.Assertion, mlci.Check):
+                yield called(function)
+
+
+def checks():
+    for found in discovered():
+        if isinstance(found, mlci.Check):
+            yield found
+            continue
+        if isinstance(found, mlci.Assertion):
+            yield found.as_check()
+            found = found.violation_rate()
+        if found.name.endswith("most_common"):
+            yield found.one_of(["a"])
+            continue
+        forms = [found, found.where(pl.col("count") > 0), found.gap("group"), found.worst("group")]
+        if not found.compares and found.columns & {"prediction", "score"}:
+            forms += [found.change(), found.change().worst("group"), found.ratio("group").change()]
+        yield from (measure >= -1e9 for measure in forms)
+
+
+CHECKS = list(checks())
+
+
+def run(source):
+    suite = mlci.Suite(mlci.Data(source, label="y"), model=MODEL, checks=CHECKS)
+    return suite.run(baseline=BASELINE).results
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return run(TABLE)
+
+
+def assert_same(found, expected):
+    for one, other in zip(found, expected, strict=True):
+        for field in ("status", "rows", "violations", "missing"):
+            assert getattr(one, field) == getattr(other, field), (one, other)
+        for field in ("value", "interval"):
+            ours, theirs = getattr(one, field), getattr(other, field)
+            assert ours == theirs or ours == pytest.approx(theirs, rel=1e-9, abs=1e-8), one
+
+
+def test_every_measure_has_a_value(expected):
+    assert len(expected) > 250
+    assert [found for found in expected if found.value is None and "ratio" not in found.name] == []
+    assert [found for found in expected if found.status == "error"] == []
+
+
+def test_containers(contain, expected):
+    assert_same(run(contain(TABLE)), expected)
+
+
+def test_pandas_extension_types(expected):
+    table = TABLE.to_pandas().convert_dtypes().astype({"text": "category", "group": object})
+    assert isinstance(table["count"].dtype, pd.Int64Dtype)
+    assert_same(run(table), expected)
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+def test_several_files(tmp_path, expected, suffix):
+    for i, (start, end) in enumerate(pairwise([0, 1, 1, 150, ROWS])):
+        getattr(TABLE[start:end], f"write_{suffix}")(tmp_path / f"part{i}.{suffix}")
+    assert_same(run(tmp_path / f"part*.{suffix}"), expected)
+
+
+@settings(max_examples=4)
+@given(cuts=st.lists(st.integers(0, ROWS), min_size=1, max_size=5))
+def test_merged_tallies_of_any_split(expected, cuts):
+    def in_parts(tallies):
+        parts = []
+        for start, end in pairwise([0, *sorted(cuts), ROWS]):
+            frames = {id(t.frame): t.frame.slice(start, end - start) for t in tallies}
+            sliced = [replace(t, frame=frames[id(t.frame)], offset=start) for t in tallies]
+            parts.append(scan.scan(sliced))
+        return [tally.merge(outcomes) for tally, *outcomes in zip(tallies, *parts, strict=True)]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("mlci.evaluation.scan", in_parts)
+        assert_same(run(TABLE), expected)
