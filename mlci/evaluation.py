@@ -1,7 +1,7 @@
 """Runs a suite's checks: plans each, scans once for all, and judges each."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from mlci.checks.check import Check
-from mlci.checks.plan import Plan
+from mlci.checks.plan import Estimate, Plan
 from mlci.data.table import Table
 from mlci.engine.scan import scan
 from mlci.engine.tally import POSITION
@@ -48,19 +48,35 @@ class Evaluation:
                 table = self._table_for(check)
                 planned[check] = table, check.measure.plan(table, check.bound)
 
-        tallies = [tally for _, plan in planned.values() for tally in plan.tallies]
-        try:
-            outcomes = dict(zip(tallies, scan(tallies), strict=True))
-        except (Exception, pl.exceptions.PanicException):
-            outcomes = {}  # one check has spoiled the shared scan, so each gets its own
-        for check, (table, plan) in planned.items():
+        plans = {check: plan.shortcut or plan for check, (_, plan) in planned.items()}
+        estimates = self._estimates(plans)
+        recount = [c for c, e in estimates.items() if e.violations and planned[c][1].shortcut]
+        estimates = {check: e for check, e in estimates.items() if check not in recount}
+        estimates |= self._estimates({check: planned[check][1] for check in recount})
+        for check, estimate in estimates.items():
             with self._alone(check):
-                found = [outcomes[t] for t in plan.tallies] if outcomes else scan(plan.tallies)
-                result = check.judge(self.name, plan.finish(*found))
+                result = check.judge(self.name, estimate)
+                table = planned[check][0]
                 self._results[check] = result if result.holds else _explained(result, check, table)
 
         sources = {check.name: (check, table) for check, (table, _) in planned.items()}
         return Report(self.name, [self._results[check] for check in checks], sources)
+
+    def _estimates(self, plans: Mapping[Check, Plan]) -> dict[Check, Estimate]:
+        if not plans:
+            return {}
+        in_memory = self.workspace.table(self.suite.data).in_memory
+        tallies = [tally for plan in plans.values() for tally in plan.tallies]
+        try:
+            shared = dict(zip(tallies, scan(tallies, in_memory=in_memory), strict=True))
+        except (Exception, pl.exceptions.PanicException):
+            shared = {}  # one check has spoiled the shared scan, so each gets its own
+        estimates = {}
+        for check, plan in plans.items():
+            with self._alone(check):
+                own = [shared[t] for t in plan.tallies] if shared else None
+                estimates[check] = plan.finish(*(own or scan(plan.tallies, in_memory=in_memory)))
+        return estimates
 
     def reads_outputs(self, check: Check) -> bool:
         schema = self.workspace.table(self.suite.data).schema

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import date, datetime, time
+from functools import cached_property
 from typing import Any
 
 from mlci.data.values import (
@@ -65,7 +66,11 @@ class Bound:
             raise DeclarationError("one_of() needs at least one value")
         return cls.of("one_of", *(sorted(present, key=str) if isinstance(values, set) else present))
 
-    @property
+    @cached_property
+    def kinds(self) -> set[str]:
+        return set(map(kind_of, self.limits))
+
+    @cached_property
     def sides(self) -> list[tuple[str, Any]]:
         """The comparisons that must all hold."""
         signs = (">=", "<=") if self.direction == "between" else (self.direction,)
@@ -82,6 +87,10 @@ class Bound:
         return min(ours - limit if ">" in sign else limit - ours for sign, ours, limit in pairs)
 
     def __str__(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
         if self.direction == "one_of":
             return f"one of {listing(self.limits)}"
         return f"{self.direction} {' and '.join(show(limit, 15) for limit in self.limits)}"

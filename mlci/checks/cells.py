@@ -8,7 +8,7 @@ import polars as pl
 
 from mlci.checks.assertion import Assertion, violations
 from mlci.checks.bound import COMPARISONS, Bound
-from mlci.checks.plan import Estimate, Plan, split_missing
+from mlci.checks.plan import Estimate, Plan, of_distinct, split_missing
 from mlci.data.table import Table
 from mlci.data.values import (
     LOCAL_TIME,
@@ -65,7 +65,11 @@ def one_of(name: str, bound: Bound) -> Assertion:
             fired = present.select(pl.col("rows").filter(~allowed).sum()).item()
             return violations(rows, rows - missing, fired)
 
-        return Plan((Tally(table.frame, {"value": pl.col(name)}),), finish)
+        def finish_distinct(values: pl.Series, rows: int, count: int) -> Estimate:
+            return violations(rows, count, values.to_frame().select((~allowed).sum()).item())
+
+        shortcut = of_distinct(table.frame, pl.col(name), finish_distinct)
+        return Plan((Tally(table.frame, {"value": pl.col(name)}),), finish, shortcut)
 
     def explain(failing: pl.LazyFrame) -> str:
         counts = failing.select(value=name).group_by("value").len()
@@ -152,6 +156,8 @@ def _comparable(table: Table, name: str, bound: Bound) -> list[Any] | None:
     subject = f"column {name!r}"
     if kind == TEXT and kind_of(bound.limits[0]) == NUMBER:
         subject += table.stray_text(name)
+    if bound.kinds == {kind}:
+        return list(bound.limits)
     return [comparable(limit, kind, subject) for limit in bound.limits]
 
 

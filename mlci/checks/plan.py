@@ -40,9 +40,12 @@ class Plan:
     tallies: tuple[Tally, ...]
     finish: Callable[..., Estimate]
     """Takes each tally's outcome."""
+    shortcut: "Plan | None" = None
+    """A cheaper plan for an assertion, whose estimate stands if it finds no violation."""
 
     def then(self, adjust: Callable[[Estimate], Estimate]) -> "Plan":
-        return Plan(self.tallies, lambda *outcomes: adjust(self.finish(*outcomes)))
+        shortcut = self.shortcut and self.shortcut.then(adjust)
+        return Plan(self.tallies, lambda *outcomes: adjust(self.finish(*outcomes)), shortcut)
 
 
 def undefined(rows: int, missing: int = 0, why: str = "") -> Estimate:
@@ -104,6 +107,15 @@ def transformed(estimate: Estimate, rising: Callable[[float], float]) -> Estimat
 
     value = rising(estimate.value)
     return replace(estimate, value=tidy(value, value), bounds=bounds)
+
+
+def of_distinct(
+    frame: pl.LazyFrame, value: pl.Expr, finish: Callable[[pl.Series, int, int], Estimate]
+) -> Plan:
+    """A measure of the distinct values, the number of rows, and how many of those have a value."""
+    values = Tally(frame, {"value": value}, counted=False)
+    present = Tally(frame, value=value, statistics=("count",))
+    return Plan((values, present), lambda found, n: finish(found["value"].drop_nulls(), *n.row(0)))
 
 
 def split_missing(counts: pl.DataFrame, *keys: str) -> tuple[pl.DataFrame, int, int]:

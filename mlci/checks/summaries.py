@@ -10,7 +10,7 @@ import polars as pl
 
 from mlci.checks.folds import with_fold_interval
 from mlci.checks.measure import Measure
-from mlci.checks.plan import Estimate, Plan, rate, split_missing, tidy, undefined
+from mlci.checks.plan import Estimate, Plan, of_distinct, rate, split_missing, tidy, undefined
 from mlci.data.table import Table
 from mlci.data.values import TEXT, python_values
 from mlci.engine.tally import MOMENTS, Tally
@@ -29,7 +29,10 @@ def presence(table: Table, name: str) -> Plan:
 
 
 def distinct(table: Table, name: str) -> Plan:
-    return of_counts(table, table.column(name), lambda counts: Estimate(counts.height, 0))
+    def finish(values: pl.Series, rows: int, count: int) -> Estimate:
+        return Estimate(len(values), rows, rows - count) if count else undefined(rows, rows)
+
+    return of_distinct(table.frame, table.column(name), finish)
 
 
 def most_common(table: Table, name: str) -> Plan:

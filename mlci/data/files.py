@@ -76,5 +76,5 @@ def _read_parquet(paths: list[Path], roles: Roles) -> Table:
 
     table = Table.of(frame, frame.select(pl.len()).collect().item(), roles, to_pandas)
     if pl.Categorical in table.schema.values():
-        return replace(table, to_pandas=with_saved_categories)
-    return table
+        table = replace(table, to_pandas=with_saved_categories)
+    return replace(table, in_memory=False)

@@ -46,14 +46,18 @@ def _read_pandas(source: "pd.DataFrame", roles: Roles) -> Table:
 
 
 def from_pandas(frame: "pd.DataFrame") -> pl.DataFrame:
-    return pl.DataFrame([_series(str(name), column) for name, column in frame.items()])
+    import pyarrow as pa
+
+    arrays = {str(name): _array(str(name), column) for name, column in frame.items()}
+    return pl.DataFrame(pl.from_arrow(pa.table(arrays), rechunk=False))
 
 
-def _series(name: str, column: "pd.Series[Any]") -> pl.Series:
+def _array(name: str, column: "pd.Series[Any]") -> Any:
     import pyarrow as pa
 
     try:
-        values = pa.array(column, from_pandas=True)
+        # NaN among floats is left for polars, so that the column need not be copied.
+        values = pa.array(column, from_pandas=column.dtype.kind != "f")
     except (pa.ArrowException, OverflowError):
         # Values of mixed types become text, as they would in a file.
         values = pa.array(column.astype(str).where(column.notna(), None), from_pandas=True)
@@ -62,4 +66,4 @@ def _series(name: str, column: "pd.Series[Any]") -> pl.Series:
         zoned = {getattr(moment, "tzinfo", None) is not None for moment in column.dropna()}
         if len(zoned) > 1:
             raise DataError(f"column {name!r} mixes times with a time zone and with no time zone")
-    return pl.Series(name, values)
+    return values

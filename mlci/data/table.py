@@ -51,6 +51,7 @@ class Table:
     roles: Roles
     to_pandas: ToPandas
     """Some of the source's columns, with the types that a model would have been fitted on."""
+    in_memory: bool = True
     outputs: tuple[str, ...] = ()
     """The columns that hold predictions and scores."""
     baseline: "Table | None" = None

@@ -27,7 +27,7 @@ def kind_of_type(dtype: pl.DataType) -> str:
 
 
 def kind_of(value: object) -> str:
-    if isinstance(value, numbers.Real | Decimal):
+    if isinstance(value, (float, int, Decimal, numbers.Real)):
         return NUMBER
     if isinstance(value, date):
         return ZONED_TIME if isinstance(value, datetime) and value.tzinfo else LOCAL_TIME

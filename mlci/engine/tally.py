@@ -19,7 +19,7 @@ OF_VALUES: dict[Statistic, Callable[[pl.Expr], pl.Expr]] = {
     "min": pl.Expr.min,
     "max": pl.Expr.max,
     "mean": pl.Expr.mean,
-    "spread": lambda value: value.var(ddof=0) * value.count(),
+    "spread": lambda value: value.var(ddof=0).mul(value.count()),
 }
 
 _count, _mean = pl.col("count"), pl.col("mean")
@@ -44,6 +44,8 @@ class Tally:
     value: pl.Expr | None = None
     statistics: tuple[Statistic, ...] = ()
     filters: tuple[pl.Expr, ...] = ()
+    counted: bool = True
+    """If not, the outcome is just the distinct keys, which are quicker to find."""
     offset: int = 0
     """The position of the frame's first row, where it is a part of a table."""
 
@@ -55,6 +57,8 @@ class Tally:
 
     def merge(self, parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
         """The outcome on all rows, from outcomes on parts of them or from a finer tally's."""
-        merged = {"rows": pl.col("rows").sum()} | {s: _OF_PARTS[s] for s in self.statistics}
         stacked = pl.concat(parts)
+        if not self.counted:
+            return stacked.select(*self.keys).unique()
+        merged = {"rows": pl.col("rows").sum()} | {s: _OF_PARTS[s] for s in self.statistics}
         return stacked.group_by(*self.keys).agg(**merged) if self.keys else stacked.select(**merged)

@@ -137,12 +137,12 @@ def test_several_files(tmp_path, expected, suffix):
 @settings(max_examples=4)
 @given(cuts=st.lists(st.integers(0, ROWS), min_size=1, max_size=5))
 def test_merged_tallies_of_any_split(expected, cuts):
-    def in_parts(tallies):
+    def in_parts(tallies, in_memory):
         parts = []
         for start, end in pairwise([0, *sorted(cuts), ROWS]):
             frames = {id(t.frame): t.frame.slice(start, end - start) for t in tallies}
             sliced = [replace(t, frame=frames[id(t.frame)], offset=start) for t in tallies]
-            parts.append(scan.scan(sliced))
+            parts.append(scan.scan(sliced, in_memory=False))
         return [tally.merge(outcomes) for tally, *outcomes in zip(tallies, *parts, strict=True)]
 
     with pytest.MonkeyPatch.context() as patch:
