@@ -1,0 +1,1 @@
+"""The statistical gate: conditions in the ease.ml/ci language, planned and decided."""
