@@ -156,3 +156,15 @@ def test_betting_keeps_both_errors_at_the_edges(spread):
 
     assert passes(-0.1) <= 0.1 * runs
     assert runs - passes(0.1) <= 0.05 * runs
+
+
+def test_a_good_model_right_at_the_largest_disagreement_is_still_covered():
+    # Half of such a model's test sets show more than the largest, and cut its test short.
+    h, rows = Hypotheses(-0.1, 0.0, 0.05, 0.05), 600
+    disagreement = paired.most_disagreements(h, rows) / rows
+    passed = 0.0
+    for count, chance in enumerate(stats.binom.pmf(np.arange(rows + 1), rows, disagreement)):
+        if chance > 1e-5:
+            test = rate_test(paired.win_rates(h, count, rows), count)
+            passed += chance * exact_outcome(test, 0.5)[0]
+    assert passed >= 1 - h.beta
