@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -43,7 +44,7 @@ class Workspace:
                 revisions.remove_exports()
 
     def table(self, data: Data) -> Table:
-        return _once(self._lasting, data, data.read)
+        return _once(self._lasting, data, lambda: replace(data.read(), open=self.table))
 
     def ledger(self, root: Path) -> Ledger:
         return _once(self._lasting, (Ledger, root), lambda: Ledger(Repository(root)))
@@ -104,13 +105,13 @@ class Workspace:
             return self._at(data, locator, locator.at(commit), commit)
 
     def _as_it_stands(self, data: Data, model: Model, suite: str | None) -> Table:
-        def predict() -> Table:
-            table, tree = self.table(data), Tree.working(model.site.root())
+        def predict(table: Table) -> Table:
+            tree = Tree.working(model.site.root())
             with _blaming(repr(model)):
                 outputs = run(model, model.source, model.features, tree, table)
-                return with_outputs(table, outputs, model.threshold)
+                return replace(with_outputs(table, outputs, model.threshold), predict=predict)
 
-        predicted = _once(self._of_commit, (data, model), predict)
+        predicted = _once(self._of_commit, (data, model), lambda: predict(self.table(data)))
         if suite and (record := model.record()):
             self.records[suite] = record
         return predicted
@@ -121,13 +122,14 @@ class Workspace:
         if record is None:
             raise too_early
 
-        def predict() -> Table:
+        def predict(table: Table) -> Table:
             revisions = _once(self._lasting, repository, lambda: Revisions(repository))
-            outputs = revisions.outputs(model, record, commit, self.table(data))
-            return with_outputs(self.table(data), outputs, record.threshold)
+            outputs = revisions.outputs(model, record, commit, table)
+            return replace(with_outputs(table, outputs, record.threshold), predict=predict)
 
         try:
-            return _once(self._of_commit, (data, model, record, commit), predict)
+            key = (data, model, record, commit)
+            return _once(self._of_commit, key, lambda: predict(self.table(data)))
         except AbsentModel:
             if commit != self.commit and locator.is_first(commit):
                 raise too_early from None

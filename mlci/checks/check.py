@@ -86,7 +86,7 @@ class Check(NoTruthValue):
         if estimate.value is not None and estimate.bounds and self.measure.has_interval:
             interval = estimate.interval(0.025)
             details["interval_method"] = estimate.method
-        status, message = self._verdict(estimate)
+        status, message = self.verdict(estimate)
         return self.result(
             suite,
             status,
@@ -99,7 +99,8 @@ class Check(NoTruthValue):
             details=details,
         )
 
-    def _verdict(self, estimate: Estimate) -> tuple[Status, str]:
+    def verdict(self, estimate: Estimate) -> tuple[Status, str]:
+        """A check that is more than a value against a bound overrides this."""
         if estimate.value is None:
             return "inconclusive", f"{self.measure.name} cannot be judged: {estimate.note}"
         holds = self.bound.admits(estimate.value)

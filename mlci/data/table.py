@@ -16,6 +16,8 @@ from mlci.text import listing, show
 if TYPE_CHECKING:
     import pandas as pd
 
+    from mlci.data.source import Data
+
 ToPandas = Callable[[Sequence[str]], "pd.DataFrame"]
 
 
@@ -56,6 +58,10 @@ class Table:
     """The columns that hold predictions and scores."""
     baseline: "Table | None" = None
     """The same rows, with the baseline model's outputs."""
+    predict: "Callable[[Table], Table] | None" = None
+    """Adds to other rows the outputs of the model that gave these rows theirs."""
+    open: "Callable[[Data], Table] | None" = None
+    """Reads another table that a check names, once a run, and refuses a sealed one."""
 
     @classmethod
     def of(cls, frame: pl.LazyFrame, height: int, roles: Roles, to_pandas: ToPandas) -> "Table":
