@@ -18,7 +18,7 @@ _SNIFFED_LINES = 100
 
 
 def read_delimited(paths: Sequence[Path], columns: Sequence[str] | None) -> pl.DataFrame:
-    parts = [_cells(path, columns) for path in paths]
+    parts = [read_cells(path, columns) for path in paths]
     first = parts[0]
     for path, part in zip(paths, parts, strict=True):
         if odd := sorted(set(part.columns) ^ set(first.columns)):
@@ -28,7 +28,7 @@ def read_delimited(paths: Sequence[Path], columns: Sequence[str] | None) -> pl.D
     return pl.DataFrame([typed(column) for column in cells])
 
 
-def _cells(path: Path, columns: Sequence[str] | None) -> pl.DataFrame:
+def read_cells(path: Path, columns: Sequence[str] | None) -> pl.DataFrame:
     import pyarrow as pa
     from pyarrow import csv as arrow
 

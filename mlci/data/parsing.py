@@ -5,7 +5,7 @@ from collections.abc import Callable
 import polars as pl
 
 # These stand for a missing value only among numbers, dates or truth values: in text, NA is Namibia.
-_MISSING = ["NA", "N/A", "n/a", "na", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>", "?"]
+MISSING = ["NA", "N/A", "n/a", "na", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>", "?"]
 _COMMA_NUMBER = r"^[+-]?(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?([eE][+-]?\d+)?$"
 _TRUTH = {"true": True, "false": False}
 _DAY = r"^\d{4}-\d\d-\d\d"
@@ -14,7 +14,7 @@ _CLOCK = r"[T ]\d\d:\d\d(:\d\d(\.\d+)?)?"
 
 def without_decimal_commas(cells: pl.DataFrame) -> pl.DataFrame:
     """Where any column has decimal commas, the file's points mark thousands."""
-    fitting = [c for c in cells if (c.str.contains(_COMMA_NUMBER) | c.is_in(_MISSING)).all()]
+    fitting = [c for c in cells if (c.str.contains(_COMMA_NUMBER) | c.is_in(MISSING)).all()]
     if not any(column.str.contains(",", literal=True).any() for column in fitting):
         return cells
     return cells.with_columns(column.str.replace_many([".", ","], ["", "."]) for column in fitting)
@@ -24,7 +24,7 @@ def typed(text: pl.Series) -> pl.Series:
     """The first type that fits every cell, else text."""
     if text.null_count() == len(text):
         return pl.Series(text.name, [None] * len(text))
-    cells = text.replace(_MISSING, None)
+    cells = text.replace(MISSING, None)
     sample = cells.drop_nulls().head(100)
     for parse in _PARSERS:
         # The sample only rules a type out cheaply.
@@ -53,15 +53,15 @@ def _is_code(cells: pl.Series) -> pl.Series:
     return cells.str.contains(r"^0\d")
 
 
-def _truths(cells: pl.Series) -> pl.Series:
+def parse_truths(cells: pl.Series) -> pl.Series:
     return cells.str.to_lowercase().replace_strict(_TRUTH, default=None, return_dtype=pl.Boolean)
 
 
-def _dates(cells: pl.Series) -> pl.Series:
+def parse_dates(cells: pl.Series) -> pl.Series:
     return _only(cells, cells.str.contains(f"{_DAY}$")).str.to_date("%F", strict=False)
 
 
-def _times(zone_pattern: str, zone_format: str) -> Callable[[pl.Series], pl.Series]:
+def time_parser(zone_pattern: str, zone_format: str) -> Callable[[pl.Series], pl.Series]:
     def parse(cells: pl.Series) -> pl.Series:
         cells = _only(cells, cells.str.contains(f"{_DAY}{_CLOCK}{zone_pattern}$"))
         with_seconds = cells.str.replace(r"^(.{10}).(.{5})([^:]|$)", "${1}T${2}:00${3}")
@@ -71,4 +71,11 @@ def _times(zone_pattern: str, zone_format: str) -> Callable[[pl.Series], pl.Seri
     return parse
 
 
-_PARSERS = (_integers, _floats, _truths, _dates, _times("", ""), _times(r"(Z|[+-][\d:]+)", "%#z"))
+_PARSERS = (
+    _integers,
+    _floats,
+    parse_truths,
+    parse_dates,
+    time_parser("", ""),
+    time_parser(r"(Z|[+-][\d:]+)", "%#z"),
+)
