@@ -1,0 +1,1 @@
+"""Where a model fails and what it relies on: slices, explanation tables and attributions."""

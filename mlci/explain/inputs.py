@@ -1,0 +1,55 @@
+"""Checks what a caller hands to a search: a table of features, and a number for each row."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from mlci.data.frames import is_table, read_frame
+from mlci.data.table import Roles
+from mlci.errors import DataError, DeclarationError
+from mlci.explain.binning import can_bin
+from mlci.explain.search import Floats
+
+
+def whole_number(name: str, value: Any, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
+        raise DeclarationError(f"{name} is a whole number from {least} up, not {value!r}")
+    return int(value)
+
+
+def feature_table(features: Any) -> pl.DataFrame:
+    if isinstance(features, np.ndarray) and features.ndim == 2:
+        features = {
+            f"x{i}": c.tolist() if c.dtype == object else c for i, c in enumerate(features.T)
+        }
+    if isinstance(features, dict):
+        features = pl.DataFrame(features, strict=False)
+    if not is_table(features):
+        raise DataError(
+            "features is a pandas, polars or Arrow table or a matrix, "
+            f"not a {type(features).__name__}"
+        )
+    table = read_frame(features, Roles()).frame.collect()
+    if not table.width:
+        raise DataError("features has no column")
+    for name, dtype in table.schema.items():
+        if not can_bin(dtype):
+            raise DataError(f"column {name!r} holds {dtype}, on which there is no condition")
+    return table
+
+
+def row_values(given: Any, name: str, rows: int) -> Floats:
+    try:
+        values = np.asarray(given, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise DataError(f"{name} must be numbers or booleans, with none missing") from None
+    if values.shape not in ((rows,), (rows, 1)):
+        raise DataError(f"there are {rows:,} rows, and {name} has the shape {values.shape}")
+    values = values.ravel()
+    if len(unusable := np.flatnonzero(~np.isfinite(values))):
+        raise DataError(
+            f"{name} is missing or infinite on {len(unusable):,} of {rows:,} rows, "
+            f"first at position {unusable[0]}"
+        )
+    return values
