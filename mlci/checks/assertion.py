@@ -1,20 +1,60 @@
 """An assertion: something that must hold on each row."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
 import polars as pl
 
 from mlci.checks import expressions
 from mlci.checks.bound import Bound
 from mlci.checks.check import Check, NoTruthValue
+from mlci.checks.inspector import Inspector, Scope, evaluated, fitted, per_table
 from mlci.checks.measure import Measure
 from mlci.checks.plan import Estimate, Plan, rate
 from mlci.data.table import Table
 from mlci.engine.tally import Tally
+from mlci.errors import DeclarationError
+from mlci.models.names import PREDICTION
 from mlci.project import Site
 
 _NONE_ALLOWED = Bound.of("<=", 0)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Inspected(Measure):
+    """Carries an inspector through bounds, names and groups, to the check that a suite holds."""
+
+    inspector: Inspector = field(kw_only=True)
+
+    def where(self, condition: pl.Expr) -> Measure:
+        @per_table
+        def scope(table: Table) -> Scope:
+            part = self.inspector.scope(table, condition)
+            if table.baseline is None:
+                return part
+            return replace(part, table=replace(part.table, baseline=scope(table.baseline).table))
+
+        narrowed, inspector = super().where(condition), self.inspector.where(scope)
+        assert isinstance(narrowed, _Inspected)
+        return replace(
+            narrowed,
+            plan=lambda table, bound: self.plan(scope(table).table, bound),
+            fires=_fires(inspector),
+            inspector=inspector,
+        )
+
+
+def inspector_of(check: "Check | Assertion") -> Inspector | None:
+    """How to find a check's severities on any table. None if it judges the rows together."""
+    measure = check.rate if isinstance(check, Assertion) else check.measure
+    if isinstance(measure, _Inspected):
+        return measure.inspector
+    return None if measure.fires is None else Inspector.of_expression(measure.fires)
+
+
+def _fires(inspector: Inspector) -> Callable[[Table], pl.Expr]:
+    return lambda table: pl.lit(inspector.severity(table) > 0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,11 +78,49 @@ class Assertion(NoTruthValue):
         """`fires` is true on a violation, and null on a row left out. `plan` may count faster."""
 
         def count_rows(table: Table) -> Plan:
-            tally = Tally(table.frame, value=fires(table), statistics=("count", "sum"))
-            return Plan((tally,), lambda outcome: violations(*outcome.row(0)))
+            return _counted(table.frame, fires(table))
 
         measure = Measure.of(name, plan or count_rows, *columns)
         return cls(replace(measure, fires=fires, explain=explain), expectation)
+
+    @classmethod
+    def inspecting(
+        cls, name: str, expectation: str, inspector: Inspector, *columns: str, alone: bool = False
+    ) -> "Assertion":
+        """For what no expression can say. `alone`: rows fire independently, as intervals assume."""
+        inspector = replace(inspector, severity=per_table(inspector.severity))
+
+        def plan(table: Table, _: Bound | None) -> Plan:
+            fired = (inspector.severity(table) > 0).to_frame("__fired")
+            return _counted(table.with_columns(fired).frame, pl.col("__fired"))
+
+        measure = _Inspected(
+            name, plan, frozenset(columns), alone, fires=_fires(inspector), inspector=inspector
+        )
+        return cls(measure, expectation)
+
+    def correct_with(
+        self, value: Any, *, column: str = PREDICTION, confidence: float = 1.0
+    ) -> "Assertion":
+        """Where it fires, `column` should be `value`: a constant or a polars expression."""
+        if not 0 <= confidence <= 1:
+            raise DeclarationError(f"confidence lies between 0 and 1, not at {confidence!r}")
+        expression = value if isinstance(value, pl.Expr) else pl.lit(value)
+        read = {column, *expressions.columns_of(expression)}
+        found = inspector_of(self)
+        assert found is not None
+
+        def corrections(table: Table, target: str) -> pl.DataFrame:
+            table.require(sorted(read))
+            at = (found.severity(table) > 0).arg_true()
+            proposed = fitted(evaluated(table, expression).gather(at), table.schema[target])
+            made = pl.DataFrame({"position": at, "proposed": proposed})
+            return made.drop_nulls().drop_nans().with_columns(confidence=float(confidence))
+
+        inspector = Inspector(found.severity, found.reach, (column,), corrections)
+        parts = {part.name: getattr(self.rate, part.name) for part in fields(Measure)}
+        measure = _Inspected(**parts, inspector=inspector)
+        return replace(self, rate=replace(measure, columns=measure.columns | read))
 
     def violation_rate(self) -> Measure:
         """The share of rows that fire, among those not left out for a missing value."""
@@ -70,6 +148,11 @@ class Assertion(NoTruthValue):
 
     def __repr__(self) -> str:
         return f"<assertion {self.rate.name}>"
+
+
+def _counted(frame: pl.LazyFrame, fires: pl.Expr) -> Plan:
+    tally = Tally(frame, value=fires, statistics=("count", "sum"))
+    return Plan((tally,), lambda outcome: violations(*outcome.row(0)))
 
 
 def violations(rows: int, judged: int, fired: int) -> Estimate:
