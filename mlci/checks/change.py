@@ -35,6 +35,8 @@ def change(new_plan: Plan, old_plan: Plan) -> Plan:
             method=new.method,
             limits=(-span, span),
             step=max(new.step, old.step),
+            trials=new.trials,
+            doubt=new.doubt or old.doubt,
         )
 
     return Plan(new_plan.tallies + old_plan.tallies, finish)

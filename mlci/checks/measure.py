@@ -1,23 +1,22 @@
 """A measure: a number from the rows, which can be narrowed, compared and bounded."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import polars as pl
 
-from mlci.checks import expressions, groups
+from mlci.checks import expressions, grouping, groups
 from mlci.checks.bound import Bound
 from mlci.checks.change import change
 from mlci.checks.check import Check, NoTruthValue
 from mlci.checks.folds import with_fold_interval
+from mlci.checks.grouping import By
 from mlci.checks.plan import Plan
 from mlci.data.table import Table
 from mlci.errors import DeclarationError
 from mlci.models.names import is_output
-
-Key = str | int | pl.Expr
-By = Key | Sequence[Key]
+from mlci.text import show
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,6 +33,12 @@ class Measure(NoTruthValue):
     """True on the rows that count against it."""
     explain: Callable[[pl.LazyFrame], str] | None = None
     """Says what is wrong with those rows."""
+    calls_model: bool = False
+    """It predicts on other rows than the table's, so stored outputs are not enough."""
+    evidence: Callable[[Table], pl.DataFrame] | None = None
+    """Columns to show beside the rows that fire."""
+    advice: str = ""
+    """What to try when a bound on it fails."""
 
     @classmethod
     def of(
@@ -54,7 +59,8 @@ class Measure(NoTruthValue):
             assert self.fires is not None
             whole = self.fires(table)
             # One that looks at other rows must see only those in scope.
-            return condition & (whole if whole.meta.is_row_separable() else whole.over(condition))
+            alone = whole.meta.is_row_separable() or whole.meta.is_literal()
+            return condition & (whole if alone else whole.over(condition))
 
         return replace(
             self,
@@ -64,17 +70,20 @@ class Measure(NoTruthValue):
             fires=self.fires and fires,
         )
 
-    def gap(self, by: By) -> "Measure":
-        """The highest group's value minus the lowest's."""
-        return self._by_group(groups.gap, by)
+    def gap(self, by: By, *, reference: Any = None, min_rows: int = 0) -> "Measure":
+        """The highest group's value minus the lowest's, or the furthest from a reference group's.
 
-    def ratio(self, by: By) -> "Measure":
-        """The lowest group's value over the highest's."""
-        return self._by_group(groups.ratio, by)
+        While a group has under `min_rows` rows to judge, a pass needs the whole 95% interval.
+        """
+        return self.compared(groups.gap, by, reference, min_rows)
 
-    def worst(self, by: By) -> "Measure":
+    def ratio(self, by: By, *, reference: Any = None, min_rows: int = 0) -> "Measure":
+        """The lowest group's value over the highest's, or the least such ratio with a reference."""
+        return self.compared(groups.ratio, by, reference, min_rows)
+
+    def worst(self, by: By, *, min_rows: int = 0) -> "Measure":
         """The value of the group that does worst against the bound."""
-        return self._by_group(groups.worst, by)
+        return self.compared(groups.worst, by, None, min_rows)
 
     def change(self) -> "Measure":
         """The new model's value minus the baseline's, on the same rows."""
@@ -94,21 +103,26 @@ class Measure(NoTruthValue):
 
         return replace(self, name=f"{self.name}.change", plan=plan, compares=True)
 
-    def _by_group(self, compare: groups.Comparison, by: By) -> "Measure":
-        given = [by] if isinstance(by, Key) else list(by)
-        if not given:
-            raise DeclarationError("by= needs at least one column")
-        listed = [key if isinstance(key, pl.Expr) else pl.col(str(key)) for key in given]
-        keys = {expressions.describe(key): key for key in listed}
-        columns = frozenset().union(*map(expressions.columns_of, listed))
+    def compared(
+        self, compare: groups.Comparison, by: By, reference: Any = None, min_rows: int = 0
+    ) -> "Measure":
+        """The measure in each group, made one number by `compare`."""
+        keys = list(grouping.keys_of(by))
+        if not isinstance(min_rows, int) or min_rows < 0:
+            raise DeclarationError(f"min_rows is a whole number from 0, not {min_rows!r}")
+        if reference is not None:
+            values = grouping.reference_values(reference, len(keys))
+            keys.append(f"reference={', '.join(map(show, values))}")
+        about = {"measure": self.name, "comparison": compare.__name__}
 
         def plan(table: Table, bound: Bound | None) -> Plan:
-            table.require(sorted(columns))
+            ready = grouping.Grouping.of(by, table)
             inner = self.plan(table, bound if compare is groups.worst else None)
-            return groups.by_group(inner, keys, compare, bound)
+            whole = groups.by_group(inner, ready, compare, bound, reference, min_rows)
+            return whole.then(lambda found: replace(found, details={**found.details, **about}))
 
         name = f"{self.name}.{compare.__name__}({', '.join(keys)})"
-        return replace(self, name=name, plan=plan, columns=self.columns | columns)
+        return replace(self, name=name, plan=plan, columns=self.columns | grouping.columns_of(by))
 
     def between(self, low: Any, high: Any) -> Check:
         """Both ends are inclusive, and either may be None."""

@@ -29,6 +29,15 @@ class Estimate:
     """The values that the measure can take at all."""
     step: float = 0.0
     """The most that one row can move the value, where that is known."""
+    trials: int | None = None
+    """A rate's denominator."""
+    doubt: str = ""
+    """Why a value within the bound is no pass, unless its interval is within it too."""
+
+    @property
+    def judged(self) -> int:
+        """The rows that the value rests on."""
+        return self.rows - self.missing if self.trials is None else self.trials
 
     def interval(self, level: float) -> Interval:
         low, high = self.bounds(level) if self.bounds else UNBOUNDED
@@ -57,7 +66,7 @@ def undefined(rows: int, missing: int = 0, why: str = "") -> Estimate:
 def rate(hits: int, trials: int, rows: int, missing: int, why: str = "") -> Estimate:
     """A share of rows. `why` explains an empty denominator."""
     if not trials:
-        return undefined(rows, missing, why)
+        return replace(undefined(rows, missing, why), trials=0)
     return Estimate(
         hits / trials,
         rows,
@@ -66,6 +75,7 @@ def rate(hits: int, trials: int, rows: int, missing: int, why: str = "") -> Esti
         method="Clopper-Pearson",
         limits=(0.0, 1.0),
         step=1 / trials,
+        trials=trials,
     )
 
 

@@ -53,6 +53,25 @@ def auc_interval(auc: float, smaller_class: int, level: float) -> Interval:
     return edge(0.0), edge(1.0)
 
 
+def calibration_interval(
+    error: float, squared: float, count: int, bins: int, level: float
+) -> Interval:
+    """For a binned calibration error, from the sum of squared residuals. It holds at any size.
+
+    The error is the largest mean residual that giving each bin a sign can make. The upper bound
+    needs only the true signs, and the lower one pays for all 2^bins. Each is Maurer and Pontil's
+    empirical Bernstein bound on values between -1 and 1.
+    """
+    if count < 2:
+        return UNBOUNDED
+
+    def slack(choices: float) -> float:
+        nats = math.log(2 / level) + choices
+        return math.sqrt(2 * squared / (count - 1) * nats / count) + 14 * nats / (3 * (count - 1))
+
+    return error - slack(bins * math.log(2)), error + slack(0)
+
+
 def quantile_ranks(count: int, q: float, level: float) -> tuple[int, int]:
     """The order statistics (from 0) that enclose the true quantile; -1 or `count` if none does."""
 

@@ -27,12 +27,12 @@ from mlci.text import show
 
 @dataclass(frozen=True)
 class Cells:
-    """One class against the rest."""
+    """One class against the rest: counts, or arrays of them."""
 
-    tp: int
-    fp: int
-    fn: int
-    tn: int
+    tp: Any
+    fp: Any
+    fn: Any
+    tn: Any
 
 
 class Confusion:
@@ -57,28 +57,41 @@ class Confusion:
         return Cells(tp, fp, fn, self.rows - self.missing - tp - fp - fn)
 
 
-Fraction = Callable[[Cells], tuple[int, int]]
+RATES: dict[str, Callable[[Cells], tuple[Any, Any]]] = {
+    "selection_rate": lambda c: (c.tp + c.fp, c.tp + c.fp + c.fn + c.tn),
+    "recall": lambda c: (c.tp, c.tp + c.fn),
+    "false_positive_rate": lambda c: (c.fp, c.fp + c.tn),
+    "false_negative_rate": lambda c: (c.fn, c.fn + c.tp),
+    "precision": lambda c: (c.tp, c.tp + c.fp),
+    "false_discovery_rate": lambda c: (c.fp, c.fp + c.tp),
+    "false_omission_rate": lambda c: (c.fn, c.fn + c.tn),
+    "misclassification_rate": lambda c: (c.fp + c.fn, c.tp + c.fp + c.fn + c.tn),
+}
+"""Each rate's numerator and denominator."""
 
 
 def accuracy() -> Measure:
-    def plan(table: Table) -> Plan:
-        all_classes(table)
-        return _of_confusion(table, _accuracy)
+    return _of_mistakes("accuracy", _accuracy)
 
-    def wrong(table: Table) -> pl.Expr:
-        return differs(table, table.label(), PREDICTION)
 
-    return replace(Measure.of("accuracy", plan, PREDICTION), fires=wrong)
+def misclassification_rate() -> Measure:
+    """The share of predictions that are wrong."""
+
+    def share(confusion: Confusion) -> Estimate:
+        right, labelled = confusion.right.total(), confusion.labelled.total()
+        return rate(labelled - right, labelled, confusion.rows, confusion.missing)
+
+    return _of_mistakes("misclassification_rate", share)
 
 
 def precision(*, positive: Any = None, average: Average | None = None) -> Measure:
     """Of the rows predicted positive, the share that are."""
-    return _metric("precision", lambda c: (c.tp, c.tp + c.fp), "is predicted", positive, average)
+    return _metric("precision", "is predicted", positive, average)
 
 
 def recall(*, positive: Any = None, average: Average | None = None) -> Measure:
     """Of the positive rows, the share predicted so."""
-    return _metric("recall", lambda c: (c.tp, c.tp + c.fn), "is labelled", positive, average)
+    return _metric("recall", "is labelled", positive, average)
 
 
 def f1(*, positive: Any = None, average: Average | None = None) -> Measure:
@@ -86,34 +99,32 @@ def f1(*, positive: Any = None, average: Average | None = None) -> Measure:
     # That share is binomial, which gives F1 an exact interval.
     return _metric(
         "f1",
-        lambda c: (c.tp, c.tp + c.fp + c.fn),
         "is labelled or predicted",
         positive,
         average,
+        lambda c: (c.tp, c.tp + c.fp + c.fn),
         lambda share: 2 * share / (1 + share),
     )
 
 
 def false_positive_rate(*, positive: Any = None) -> Measure:
     """Of the negative rows, the share predicted positive."""
-    lacking = "is labelled other than"
-    return _metric("false_positive_rate", lambda c: (c.fp, c.fp + c.tn), lacking, positive)
+    return _metric("false_positive_rate", "is labelled other than", positive)
 
 
 def false_negative_rate(*, positive: Any = None) -> Measure:
     """Of the positive rows, the share predicted negative."""
-    return _metric("false_negative_rate", lambda c: (c.fn, c.fn + c.tp), "is labelled", positive)
+    return _metric("false_negative_rate", "is labelled", positive)
 
 
 def false_omission_rate(*, positive: Any = None) -> Measure:
     """Of the rows predicted negative, the share that are positive."""
-    lacking = "is predicted other than"
-    return _metric("false_omission_rate", lambda c: (c.fn, c.fn + c.tn), lacking, positive)
+    return _metric("false_omission_rate", "is predicted other than", positive)
 
 
 def false_discovery_rate(*, positive: Any = None) -> Measure:
     """Of the rows predicted positive, the share that are negative."""
-    return _metric("false_discovery_rate", lambda c: (c.fp, c.fp + c.tp), "is predicted", positive)
+    return _metric("false_discovery_rate", "is predicted", positive)
 
 
 def selection_rate(*, positive: Any = None) -> Measure:
@@ -128,16 +139,18 @@ def selection_rate(*, positive: Any = None) -> Measure:
 
 def _metric(
     name: str,
-    fraction: Fraction,
     lacking: str,
     positive: Any,
     average: Average | None = None,
+    fraction: Callable[[Cells], tuple[int, int]] | None = None,
     rising: Callable[[float], float] | None = None,
 ) -> Measure:
     def of_class(confusion: Confusion, chosen: Any) -> Estimate:
-        hits, trials = fraction(confusion.cells(chosen))
+        cells = confusion.cells(chosen)
+        hits, trials = (fraction or RATES[name])(cells)
         why = f"no row {lacking} {show(chosen)}"
         share = rate(hits, trials, confusion.rows, confusion.missing, why)
+        share = replace(share, details={"counts": vars(cells)})
         return replace(transformed(share, rising), step=2 * share.step) if rising else share
 
     def averaged(confusion: Confusion) -> Estimate:
@@ -160,6 +173,17 @@ def _metric(
 
     full_name = named(name, positive, average, ("macro", "weighted", "micro"))
     return Measure.of(full_name, plan, PREDICTION)
+
+
+def _of_mistakes(name: str, finish: Callable[[Confusion], Estimate]) -> Measure:
+    def plan(table: Table) -> Plan:
+        all_classes(table)
+        return _of_confusion(table, finish)
+
+    def wrong(table: Table) -> pl.Expr:
+        return differs(table, table.label(), PREDICTION)
+
+    return replace(Measure.of(name, plan, PREDICTION), fires=wrong)
 
 
 def _accuracy(confusion: Confusion) -> Estimate:

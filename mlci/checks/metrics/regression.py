@@ -53,6 +53,16 @@ def r2() -> Measure:
     return Measure.of("r2", plan, PREDICTION)
 
 
+def mean_prediction() -> Measure:
+    """It needs no labels."""
+
+    def plan(table: Table) -> Plan:
+        prediction(table)
+        return mean_of(table.frame, table.numbers(PREDICTION))
+
+    return Measure.of("mean_prediction", plan, PREDICTION)
+
+
 def _error(table: Table) -> pl.Expr:
     prediction(table)
     return table.numbers(PREDICTION) - table.numbers(table.label())

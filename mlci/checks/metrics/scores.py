@@ -58,7 +58,7 @@ def average_precision(*, positive: Any = None, average: Average | None = None) -
 
 def log_loss(*, positive: Any = None) -> Measure:
     def plan(table: Table) -> Plan:
-        pairs = _probabilities(table, positive)
+        pairs = _with_outcomes(table, positive)
         if len(pairs) == 1:
             pairs.append((~pairs[0][0], 1 - pairs[0][1]))
         of_label = pl.coalesce(pl.when(is_it).then(score) for is_it, score in pairs)
@@ -72,7 +72,7 @@ def brier(*, positive: Any = None) -> Measure:
     """The mean squared error of the probability; summed over the classes if there are over two."""
 
     def plan(table: Table) -> Plan:
-        pairs = _probabilities(table, positive)
+        pairs = _with_outcomes(table, positive)
         errors = [(score - is_it.cast(pl.Float64)) ** 2 for is_it, score in pairs]
         total = errors[0] if len(pairs) <= 2 else pl.sum_horizontal(errors, ignore_nulls=False)
         return mean_of(table.frame, total, (0.0, 1.0 if len(pairs) <= 2 else 2.0))
@@ -82,7 +82,7 @@ def brier(*, positive: Any = None) -> Measure:
 
 def score_of(table: Table, positive: Any) -> tuple[Any, pl.Expr]:
     """The positive class, and its score."""
-    by_class, labels = class_scores(table), label_classes(table)
+    by_class, labels = class_scores(table), _labels(table)
     chosen = positive_class(table, sorted({*labels, *by_class}, key=str), positive)
     if chosen in by_class:
         return chosen, table.numbers(by_class[chosen])
@@ -99,8 +99,12 @@ def score_of(table: Table, positive: Any) -> tuple[Any, pl.Expr]:
     return chosen, table.numbers(SCORE) if scored == chosen else 1 - table.numbers(SCORE)
 
 
+def _labels(table: Table) -> list[Any]:
+    return [] if table.roles.label is None else label_classes(table)
+
+
 def _every_class(table: Table) -> dict[Any, pl.Expr]:
-    by_class, labels = class_scores(table), label_classes(table)
+    by_class, labels = class_scores(table), _labels(table)
     if not by_class and len(labels) <= 2:
         chosen, score = score_of(table, None)
         return {chosen: score} | {label: 1 - score for label in labels if label != chosen}
@@ -112,8 +116,8 @@ def _every_class(table: Table) -> dict[Any, pl.Expr]:
     return {label: table.numbers(name) for label, name in by_class.items()}
 
 
-def _probabilities(table: Table, positive: Any) -> list[tuple[pl.Expr, pl.Expr]]:
-    """For each class, or the positive one alone: whether a row is of it, and its probability."""
+def probabilities(table: Table, positive: Any) -> dict[Any, pl.Expr]:
+    """The probability of each class, or of the positive one alone."""
     if positive is None and class_scores(table):
         scores = _every_class(table)
     else:
@@ -122,6 +126,12 @@ def _probabilities(table: Table, positive: Any) -> list[tuple[pl.Expr, pl.Expr]]
     low, high = table.frame.select(low=low, high=high).collect().row(0)
     if low < -1e-6 or high > 1 + 1e-6:
         raise DataError(f"the scores run from {show(low)} to {show(high)}: not probabilities")
+    return scores
+
+
+def _with_outcomes(table: Table, positive: Any) -> list[tuple[pl.Expr, pl.Expr]]:
+    """For each class that is scored: whether a row is of it, and its probability."""
+    scores = probabilities(table, positive)
     return [(is_class(table, table.label(), label), score) for label, score in scores.items()]
 
 
