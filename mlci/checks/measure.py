@@ -19,6 +19,27 @@ from mlci.models.names import is_output
 from mlci.text import show
 
 
+@dataclass(frozen=True)
+class RowScore:
+    """A measure as the mean of a number on each row, which is what a gate can test."""
+
+    value: Callable[[Table], pl.Expr]
+    """From 0 to 1, and null where the row does not count or has no label."""
+    binary: bool = True
+    """It is 0 or 1, and depends only on the label and the prediction."""
+    every_row_counts: bool = True
+
+    def where(self, condition: pl.Expr) -> "RowScore | None":
+        """None if the model would choose the rows that it is judged on."""
+        if any(map(is_output, expressions.columns_of(condition))):
+            return None
+
+        def value(table: Table) -> pl.Expr:
+            return pl.when(expressions.condition(condition, table)).then(self.value(table))
+
+        return replace(self, value=value, every_row_counts=False)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Measure(NoTruthValue):
     name: str
@@ -39,6 +60,7 @@ class Measure(NoTruthValue):
     """Columns to show beside the rows that fire."""
     advice: str = ""
     """What to try when a bound on it fails."""
+    per_row: RowScore | None = None
 
     @classmethod
     def of(
@@ -68,6 +90,7 @@ class Measure(NoTruthValue):
             plan=plan,
             columns=self.columns | expressions.columns_of(condition),
             fires=self.fires and fires,
+            per_row=self.per_row and self.per_row.where(condition),
         )
 
     def gap(self, by: By, *, reference: Any = None, min_rows: int = 0) -> "Measure":
@@ -101,7 +124,7 @@ class Measure(NoTruthValue):
             paired = change(self.plan(table, bound), self.plan(table.baseline, bound))
             return with_fold_interval(paired) if self.has_interval else paired
 
-        return replace(self, name=f"{self.name}.change", plan=plan, compares=True)
+        return replace(self, name=f"{self.name}.change", plan=plan, compares=True, per_row=None)
 
     def compared(
         self, compare: groups.Comparison, by: By, reference: Any = None, min_rows: int = 0
@@ -122,7 +145,8 @@ class Measure(NoTruthValue):
             return whole.then(lambda found: replace(found, details={**found.details, **about}))
 
         name = f"{self.name}.{compare.__name__}({', '.join(keys)})"
-        return replace(self, name=name, plan=plan, columns=self.columns | grouping.columns_of(by))
+        columns = self.columns | grouping.columns_of(by)
+        return replace(self, name=name, plan=plan, columns=columns, per_row=None)
 
     def between(self, low: Any, high: Any) -> Check:
         """Both ends are inclusive, and either may be None."""

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from mlci.checks.folds import with_fold_interval
-from mlci.checks.measure import Measure
+from mlci.checks.measure import Measure, RowScore
 from mlci.checks.metrics.classes import (
     Average,
     all_classes,
@@ -68,10 +68,16 @@ RATES: dict[str, Callable[[Cells], tuple[Any, Any]]] = {
     "misclassification_rate": lambda c: (c.fp + c.fn, c.tp + c.fp + c.fn + c.tn),
 }
 """Each rate's numerator and denominator."""
+_AMONG_LABELS = {
+    "recall": (True, True),
+    "false_positive_rate": (False, True),
+    "false_negative_rate": (True, False),
+}
+"""Rates whose rows no model can choose: whether the label is positive, and the prediction."""
 
 
 def accuracy() -> Measure:
-    return _of_mistakes("accuracy", _accuracy)
+    return _of_mistakes("accuracy", _accuracy, counts_wrong=False)
 
 
 def misclassification_rate() -> Measure:
@@ -81,7 +87,7 @@ def misclassification_rate() -> Measure:
         right, labelled = confusion.right.total(), confusion.labelled.total()
         return rate(labelled - right, labelled, confusion.rows, confusion.missing)
 
-    return _of_mistakes("misclassification_rate", share)
+    return _of_mistakes("misclassification_rate", share, counts_wrong=True)
 
 
 def precision(*, positive: Any = None, average: Average | None = None) -> Measure:
@@ -171,11 +177,23 @@ def _metric(
         chosen = positive_class(table, classes, positive)
         return _of_confusion(table, lambda confusion: of_class(confusion, chosen))
 
+    def row_score(table: Table) -> pl.Expr:
+        chosen = positive_class(table, all_classes(table), positive)
+        labelled, predicted = _AMONG_LABELS[name]
+        counts = is_class(table, table.label(), chosen) == labelled
+        hit = is_class(table, PREDICTION, chosen) == predicted
+        return pl.when(counts).then(hit.cast(pl.Float64))
+
     full_name = named(name, positive, average, ("macro", "weighted", "micro"))
-    return Measure.of(full_name, plan, PREDICTION)
+    measure = Measure.of(full_name, plan, PREDICTION)
+    if average or name not in _AMONG_LABELS:
+        return measure
+    return replace(measure, per_row=RowScore(row_score, every_row_counts=False))
 
 
-def _of_mistakes(name: str, finish: Callable[[Confusion], Estimate]) -> Measure:
+def _of_mistakes(
+    name: str, finish: Callable[[Confusion], Estimate], *, counts_wrong: bool
+) -> Measure:
     def plan(table: Table) -> Plan:
         all_classes(table)
         return _of_confusion(table, finish)
@@ -183,7 +201,11 @@ def _of_mistakes(name: str, finish: Callable[[Confusion], Estimate]) -> Measure:
     def wrong(table: Table) -> pl.Expr:
         return differs(table, table.label(), PREDICTION)
 
-    return replace(Measure.of(name, plan, PREDICTION), fires=wrong)
+    def row_score(table: Table) -> pl.Expr:
+        all_classes(table)
+        return (wrong(table) == counts_wrong).cast(pl.Float64)
+
+    return replace(Measure.of(name, plan, PREDICTION), fires=wrong, per_row=RowScore(row_score))
 
 
 def _accuracy(confusion: Confusion) -> Estimate:

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from mlci.checks.folds import with_fold_interval
-from mlci.checks.measure import Measure
+from mlci.checks.measure import Measure, RowScore
 from mlci.checks.metrics.classes import average_of, is_class, label_classes, named, positive_class
 from mlci.checks.plan import Estimate, Plan, mean_of, tidy, undefined
 from mlci.data.table import Table
@@ -71,13 +71,22 @@ def log_loss(*, positive: Any = None) -> Measure:
 def brier(*, positive: Any = None) -> Measure:
     """The mean squared error of the probability; summed over the classes if there are over two."""
 
-    def plan(table: Table) -> Plan:
-        pairs = _with_outcomes(table, positive)
-        errors = [(score - is_it.cast(pl.Float64)) ** 2 for is_it, score in pairs]
-        total = errors[0] if len(pairs) <= 2 else pl.sum_horizontal(errors, ignore_nulls=False)
-        return mean_of(table.frame, total, (0.0, 1.0 if len(pairs) <= 2 else 2.0))
+    def errors(table: Table) -> list[pl.Expr]:
+        return [(s - is_it.cast(pl.Float64)) ** 2 for is_it, s in _with_outcomes(table, positive)]
 
-    return Measure.of(named("brier", positive), plan, SCORE)
+    def plan(table: Table) -> Plan:
+        each = errors(table)
+        total = each[0] if len(each) <= 2 else pl.sum_horizontal(each, ignore_nulls=False)
+        return mean_of(table.frame, total, (0.0, 1.0 if len(each) <= 2 else 2.0))
+
+    def row_score(table: Table) -> pl.Expr:
+        each = errors(table)
+        if len(each) > 2:
+            raise DataError("over more than two classes, brier can exceed 1: give it positive=")
+        return each[0].clip(0, 1)
+
+    measure = Measure.of(named("brier", positive), plan, SCORE)
+    return replace(measure, per_row=RowScore(row_score, binary=False))
 
 
 def score_of(table: Table, positive: Any) -> tuple[Any, pl.Expr]:
