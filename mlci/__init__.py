@@ -9,8 +9,10 @@ if TYPE_CHECKING:
 else:
     # pytest imports this package in every project that has it installed, so it must stay light.
     def __getattr__(name: str) -> object:
-        # `from mlci import errors` asks here before it imports a module, and needs no more.
-        if (name[0] != "_" or name == "__all__") and not find_spec(f"{__name__}.{name}"):
+        # A module such as `mlci.fairness` is imported alone, and only by those who use it.
+        if name[0] != "_" and find_spec(f"{__name__}.{name}"):
+            return import_module(f"{__name__}.{name}")
+        if name[0] != "_" or name == "__all__":
             api = import_module(f"{__name__}.api")
             if name in (*api.__all__, "__all__"):
                 return getattr(api, name)

@@ -80,5 +80,6 @@ class Report:
 
 def rows_that_fire(check: Check, table: Table) -> pl.LazyFrame:
     assert check.measure.fires is not None
-    marked = table.frame.with_columns(__fires=check.measure.fires(table))
+    shown = table.with_columns(check.measure.evidence(table)) if check.measure.evidence else table
+    marked = shown.frame.with_columns(__fires=check.measure.fires(table))
     return marked.with_row_index(POSITION).filter("__fires")

@@ -105,13 +105,17 @@ class Check(NoTruthValue):
             return "inconclusive", f"{self.measure.name} cannot be judged: {estimate.note}"
         holds = self.bound.admits(estimate.value)
         message = self._finding(estimate, holds) + (estimate.note and f": {estimate.note}")
-        if holds and self.level is not None:
-            low, high = estimate.interval((1 - self.level) / 2)
-            span = f"its {self.level * 100:g}% interval, {show(low)} to {show(high)},"
+        doubt = estimate.doubt and f"; {estimate.doubt}"
+        if not holds:
+            return "failed", message + doubt + (self.measure.advice and f". {self.measure.advice}")
+        if level := self.level or (doubt and 0.95):
+            low, high = estimate.interval((1 - level) / 2)
+            span = f"its {level * 100:g}% interval, {show(low)} to {show(high)},"
             if not (self.bound.admits(low) and self.bound.admits(high)):
-                return "inconclusive", f"{message}, but {span} is not; more rows would settle it"
-            message += f", and {span} is too"
-        return ("passed" if holds else "failed"), message
+                unsettled = f"{message}, but {span} is not{doubt}"
+                return "inconclusive", f"{unsettled}; more rows would settle it"
+            message += f", and {span} is too{doubt}"
+        return "passed", message
 
     def _finding(self, estimate: Estimate, holds: bool) -> str:
         if self.expectation and estimate.violations is not None:

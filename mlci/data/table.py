@@ -62,6 +62,8 @@ class Table:
     """Adds to other rows the outputs of the model that gave these rows theirs."""
     open: "Callable[[Data], Table] | None" = None
     """Reads another table that a check names, once a run, and refuses a sealed one."""
+    timed_batch: int | None = None
+    """Asks `predict` to use batches of this size, and to add the seconds that each call took."""
 
     @classmethod
     def of(cls, frame: pl.LazyFrame, height: int, roles: Roles, to_pandas: ToPandas) -> "Table":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import time
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ import pandas as pd
 from mlci.errors import MlciError, ModelError
 from mlci.models.imports import is_project_code
 from mlci.models.loaders import Predictor, class_scores, load
-from mlci.models.names import PREDICTION, is_output
+from mlci.models.names import PREDICTION, SECONDS, is_output
 from mlci.text import listing, summary_of
 
 
@@ -29,6 +30,7 @@ class Request:
     label: str | None
     features: Sequence[str] | None
     batch_size: int
+    timed: bool = False
 
 
 def predict(
@@ -43,7 +45,12 @@ def predict(
         for start in range(0, len(inputs), request.batch_size):
             batch = inputs.iloc[start : start + request.batch_size].reset_index(drop=True)
             rows = len(batch)  # before the model can drop any
-            answers.append(_as_table(predictor.call(batch), rows))
+            began = time.perf_counter()
+            answer = predictor.call(batch)
+            seconds = time.perf_counter() - began
+            answers.append(_as_table(answer, rows))
+            if request.timed:
+                answers[-1][SECONDS] = seconds
         return pd.concat(answers, ignore_index=True)
     except MlciError:
         raise

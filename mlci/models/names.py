@@ -6,6 +6,7 @@ PREDICTION = "prediction"
 SCORE = "score"
 CLASS_SCORE = "score_"
 OLD_PREDICTION = "__old_prediction"
+SECONDS = "__seconds"
 
 
 def is_output(name: str) -> bool:

@@ -31,6 +31,9 @@ class Revisions:
 
     def outputs(self, model: Model, record: ModelRecord, commit: str, table: Table) -> pl.DataFrame:
         project = model.site.root().relative_to(self.repository.top)
+        if table.timed_batch:  # a time is never remembered
+            tree = self._tree(model, commit, project)
+            return run(model, record.source, record.features, tree, table)
         about = (commit, project, record.source, record.features, model.python, model.setup)
         key = repr(
             (*about, model.batch_size, table.roles.columns, table.roles.label, table.fingerprint)

@@ -54,7 +54,8 @@ def run(
         without_role=[name for name in table.schema if name not in roles.columns],
         label=roles.label,
         features=features,
-        batch_size=model.batch_size,
+        batch_size=table.timed_batch or model.batch_size,
+        timed=table.timed_batch is not None,
     )
     if model.python or tree.top != tree.working_top:
         return _in_worker(model, source, request, tree, table)
