@@ -1,5 +1,6 @@
 """Checks what a caller hands to a search: a table of features, and a number for each row."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -33,10 +34,14 @@ def feature_table(features: Any) -> pl.DataFrame:
     table = read_frame(features, Roles()).frame.collect()
     if not table.width:
         raise DataError("features has no column")
-    for name, dtype in table.schema.items():
+    refuse_unusable(table.schema)
+    return table
+
+
+def refuse_unusable(schema: Mapping[str, pl.DataType]) -> None:
+    for name, dtype in schema.items():
         if not can_bin(dtype):
             raise DataError(f"column {name!r} holds {dtype}, on which there is no condition")
-    return table
 
 
 def row_values(given: Any, name: str, rows: int) -> Floats:

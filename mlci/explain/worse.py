@@ -1,7 +1,7 @@
 """The slices that are worse beyond doubt: than the whole, or than under the baseline."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,11 @@ from mlci.text import plural, show
 FEWEST_ROWS = 30
 
 
+def least_support(rows: int) -> int:
+    """Enough rows for Student's test, and a thousandth of all, which bounds the search."""
+    return max(FEWEST_ROWS, rows // 1000)
+
+
 @dataclass(frozen=True)
 class WorseSlice:
     conditions: dict[str, Any]
@@ -27,6 +32,10 @@ class WorseSlice:
     """A lower confidence bound on `loss - reference`, which holds for all slices at once."""
     effect_size: float
     p_value: float
+
+    def mirrored(self) -> "WorseSlice":
+        """One that was found among negated losses, as the improvement that it is."""
+        return replace(self, loss=0 - self.loss, reference=0 - self.reference)
 
     def as_details(self, loss_name: str, *, compares: bool) -> dict[str, Any]:
         where = describe(self.conditions)

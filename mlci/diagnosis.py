@@ -1,0 +1,156 @@
+"""Where a model goes wrong, at a bounded cost: for a check that has failed, and for the report."""
+
+from collections.abc import Callable, Collection, Hashable, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+import polars as pl
+
+from mlci.checks.check import Check
+from mlci.checks.losses import describing_columns, is_regression, loss_of, with_old_loss
+from mlci.checks.measure import Measure
+from mlci.checks.metrics.classes import differs
+from mlci.checks.plan import Plan
+from mlci.data.table import Table
+from mlci.errors import MlciError
+from mlci.explain.patterns import patterns_of
+from mlci.explain.search import SearchTooLarge
+from mlci.explain.worse import least_support, worse_slices
+from mlci.models.names import OLD_PREDICTION, PREDICTION
+from mlci.results import Result
+from mlci.text import plural, show
+
+MOST_ROWS, MOST_COLUMNS = 100_000, 100
+_MOST_WORK = 200_000_000
+_LISTED = 3
+_MOST_FLIPS = 10
+
+Details = dict[str, Any]
+Scope = Sequence[pl.Expr]
+
+
+class Diagnosis:
+    """Explains one suite's failures, and looks only once for checks that share their rows."""
+
+    def __init__(self) -> None:
+        self._known: dict[Hashable, Any] = {}
+
+    def explained(self, result: Result, check: Check, table: Table, plan: Plan) -> Result:
+        if result.status != "failed" or PREDICTION not in table.outputs or not plan.tallies:
+            return result
+        found: Details = {}
+        # An explanation that cannot be had must not cost the verdict.
+        with suppress(MlciError, pl.exceptions.PolarsError):
+            found = self._look(result, check.measure, table, plan)
+        remarks = [found["flips"]["text"]] if "flips" in found else []
+        remarks += [f"worst slice: {one['text']}" for one in found.get("slices", [])[:1]]
+        gathered = [one for one in found.get("patterns", []) if one["gathers"]]
+        remarks += [f"they gather where {one['text']}" for one in gathered[:1]]
+        details = result.details | {name: value for name, value in found.items() if value}
+        message = "; ".join([result.message, *remarks])
+        return result.model_copy(update={"message": message, "details": details})
+
+    def _look(self, result: Result, measure: Measure, table: Table, plan: Plan) -> Details:
+        scope = plan.tallies[0].filters
+        tallied = [e for t in plan.tallies for e in (*t.keys.values(), t.value) if e is not None]
+        reads_labels = any(table.roles.label in e.meta.root_names() for e in tallied)
+        found: Details = {}
+        if table.baseline is not None and not measure.calls_model:
+            found["flips"] = self._once(flips, table, scope)
+        if result.violations and measure.fires is not None:
+            found["patterns"] = patterns(table, measure.fires(table), scope, measure.columns)
+        # A measure by group or by slice has already said where.
+        elif reads_labels and not {"by", "slices"} & result.details.keys():
+            if measure.per_row and not measure.per_row.every_row_counts:
+                scope = (*scope, measure.per_row.value(table).is_not_null())
+            among = f" among the rows that {measure.name} counts" if scope else ""
+            found["slices"] = _remarking(self._once(slices, table, scope), among)
+        return found
+
+    def _once(self, look: Callable[[Table, Scope], Any], table: Table, scope: Scope) -> Any:
+        key = (look, table, tuple(condition.meta for condition in scope))
+        if key not in self._known:
+            self._known[key] = look(table, scope)
+        return self._known[key]
+
+
+def slices(table: Table, scope: Scope = (), *, better: bool = False) -> list[Details]:
+    """Those worse than under the table's baseline if it has one, else than the whole."""
+    compares = table.baseline is not None
+    if compares:
+        table, loss, old = with_old_loss(table)
+        losses = [loss.values, old]
+    else:
+        loss = loss_of(table)
+        losses = [loss.values]
+    features, values, remark = _sample(table, losses, scope)
+    arrays = [column.to_numpy() * (-1 if better else 1) for column in values]
+    support = least_support(len(features))
+    for depth in (2, 1) if len(features) >= 2 * support else ():
+        with suppress(SearchTooLarge):
+            search = worse_slices(
+                features, *arrays, min_support=support, max_depth=depth, most_work=_MOST_WORK
+            )
+            found = [one.mirrored() if better else one for one in islice(search, _LISTED)]
+            return _remarking([s.as_details(loss.name, compares=compares) for s in found], remark)
+    return []
+
+
+def patterns(
+    table: Table, fires: pl.Expr, scope: Scope = (), ignored: Collection[str] = ()
+) -> list[Details]:
+    """An explanation table. The columns that a rule reads would only restate it."""
+    features, values, remark = _sample(table, [fires.cast(pl.Float64)], scope, ignored)
+    outcomes = values.to_series().to_numpy()
+    found = patterns_of(features, outcomes, _LISTED, 2)
+    marked = [one.as_details() | {"gathers": bool(one.rate > outcomes.mean())} for one in found]
+    return _remarking(marked, remark)
+
+
+def _remarking(found: Sequence[Details], remark: str) -> list[Details]:
+    return [one | {"text": one["text"] + remark} for one in found]
+
+
+def flips(table: Table, scope: Scope = ()) -> Details:
+    """How many predictions differ from the baseline's, and which way."""
+    assert table.baseline is not None
+    table.require([OLD_PREDICTION])
+    changed, is_numeric = (
+        differs(table, PREDICTION, OLD_PREDICTION),
+        is_regression(table, table.baseline),
+    )
+    counts = {"rows": pl.len(), "changed": changed.sum()}
+    if table.roles.label in table.schema:
+        table, loss, old = with_old_loss(table)
+        counts |= {"worse": (loss.values > old).sum(), "better": (loss.values < old).sum()}
+    frame = table.frame.filter(*scope) if scope else table.frame
+    found = frame.select(**counts).collect().row(0, named=True)
+    text = f"{found['changed']:,} of {plural(found['rows'], 'prediction')} changed"
+    if found.get("worse") or found.get("better"):
+        text += f", {found['worse']:,} for the worse and {found['better']:,} for the better"
+    if not is_numeric:
+        ways = frame.filter(changed).group_by(old=OLD_PREDICTION, new=PREDICTION).len("rows")
+        ways = ways.sort(-pl.col("rows").cast(pl.Int64), "old", "new").head(_MOST_FLIPS)
+        found["ways"] = [
+            {"text": f"{show(old)} to {show(new)}: {rows:,}", "from": old, "to": new, "rows": rows}
+            for old, new, rows in ways.collect().rows()
+        ]
+    return {"text": text, **found}
+
+
+def _sample(
+    table: Table, values: Sequence[pl.Expr], scope: Scope, ignored: Collection[str] = ()
+) -> tuple[pl.DataFrame, pl.DataFrame, str]:
+    """Features and values on the rows that have the values, and what to say if rows were drawn."""
+    names = [name for name in describing_columns(table) if name not in ignored][:MOST_COLUMNS]
+    keys = {f"__value{i}": value for i, value in enumerate(values)}
+    frame = table.frame.with_columns(**keys).filter(
+        *scope, pl.all_horizontal(pl.col(*keys).is_finite())
+    )
+    rows = frame.select(pl.len()).collect().item() if table.height > MOST_ROWS else 0
+    if rows > MOST_ROWS:
+        frame = frame.with_row_index("__at").filter(pl.col("__at").hash(seed=0) % rows < MOST_ROWS)
+    drawn = frame.select(*names, *keys).collect()
+    remark = f", in a sample of {plural(len(drawn), 'row')}" if rows > MOST_ROWS else ""
+    return drawn.select(names), drawn.select(*keys), remark
