@@ -19,3 +19,7 @@ class ModelError(MlciError):
 
 class HistoryError(MlciError):
     """A revision or a ledger that cannot be read or written."""
+
+
+class NoRepository(HistoryError):
+    """There is no history at all, which is not the same as one that cannot be read."""

@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+import polars as pl
+
 from mlci.data.source import Data
 from mlci.data.table import Table
 from mlci.errors import HistoryError, MlciError, ModelError
@@ -18,6 +20,8 @@ from mlci.models.outputs import with_outputs
 from mlci.models.revisions import AbsentModel, Revisions
 from mlci.models.running import Tree, run
 from mlci.results import ModelRecord
+from mlci.testsets.imprint import Rows
+from mlci.testsets.sealing import SealedData, Seals
 
 T = TypeVar("T")
 
@@ -44,7 +48,22 @@ class Workspace:
                 revisions.remove_exports()
 
     def table(self, data: Data) -> Table:
-        return _once(self._lasting, data, lambda: replace(data.read(), open=self.table))
+        """Refuses the rows of a sealed test set to all but its gate."""
+
+        def read() -> Table:
+            table = replace(data.read(), open=self.table)
+            if not isinstance(data, SealedData):
+                Seals(data.site.root(), self.rows).refuse(data, table)
+            return table
+
+        return _once(self._lasting, data, read)
+
+    def rows(self, data: SealedData) -> Rows:
+        return _once(self._lasting, (Rows, data), lambda: Rows(self.table(data)))
+
+    def sealed_rows(self, table: Table, root: Path) -> pl.Series:
+        """True on the rows that belong to one of a project's sealed test sets."""
+        return Seals(root, self.rows).rows_in(table)
 
     def ledger(self, root: Path) -> Ledger:
         return _once(self._lasting, (Ledger, root), lambda: Ledger(Repository(root)))
@@ -89,8 +108,10 @@ class Workspace:
                 return found
         return self._as_it_stands(data, model, suite)
 
-    def predicted_before(self, data: Data, model: Model | None, suite: str) -> Table:
-        """The table with the baseline's outputs."""
+    def predicted_before(
+        self, data: Data, model: Model | None, suite: str, commit: str | None = None
+    ) -> Table:
+        """The table with the outputs of the baseline, or of this commit."""
         if isinstance(self._baseline, Model):
             return self._as_it_stands(data, self._baseline, None)
         if model is None:
@@ -98,7 +119,7 @@ class Workspace:
         with _blaming(f"the baseline of {model}"):
             locator = Locator(self.ledger(model.site.root()), model, suite)
             locator.today()
-            commit = self.baseline(model.site.root())
+            commit = commit or self.baseline(model.site.root())
         if commit is None:
             raise NoModelYet("this is the first commit, so there is no baseline yet")
         with _blaming(f"the baseline of {model}, at {short(commit)}"):

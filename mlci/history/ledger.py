@@ -1,10 +1,11 @@
 """The ledger: an orphan branch with one immutable JSON file for each event."""
 
 import hashlib
+import random
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import TypeVar
 
@@ -17,9 +18,12 @@ from mlci.results import Event, Run
 
 BRANCH = "mlci-ledger"
 _LOCAL = f"refs/heads/{BRANCH}"
-_PUSH_ATTEMPTS = 10
+_PROPOSED = "refs/mlci/proposed"
+_PUSH_ATTEMPTS = 20
 
 E = TypeVar("E", bound=Event)
+Entry = tuple[str, Event]
+"""A folder, and what goes into it."""
 Files = dict[str, str]
 """The id of each path's blob."""
 
@@ -43,6 +47,9 @@ class Ledger:
         """Those that have a run."""
         return {name.rpartition("/")[2] for name in self._listing() if name.startswith("runs/")}
 
+    def folders(self, parent: str) -> set[str]:
+        return {name.split("/")[1] for name in self._listing() if name.startswith(f"{parent}/")}
+
     def record(self, run: Run) -> None:
         """Adds a run, unless it only repeats the commit's latest."""
         found = run.model_dump_json(exclude={"time"})
@@ -59,15 +66,33 @@ class Ledger:
             except ValidationError as error:
                 newer = any(problem["loc"] == ("format",) for problem in error.errors())
                 cause = "has a newer format: upgrade mlci" if newer else "is damaged"
-                raise HistoryError(f"the ledger's record {BRANCH}:{path} {cause}") from None
+                raise self.damaged(path, cause) from None
         return found
 
+    def damaged(self, path: str, cause: str) -> HistoryError:
+        return HistoryError(f"the ledger's record {BRANCH}:{path} {cause}")
+
     def append(self, folder: str, event: Event) -> None:
-        content = event.model_dump_json(indent=1).encode() + b"\n"
-        name = f"{event.time:%Y%m%dT%H%M%S.%f}-{hashlib.sha256(content).hexdigest()[:12]}.json"
-        with self._lock():
-            tip = self.repository.find(_LOCAL) or self._fetched()
-            self._commit(_LOCAL, [tip] if tip else [], {f"{folder}/{name}": content})
+        with self._lock:
+            self._commit(_LOCAL, self._joined(), _file(folder, event))
+
+    def append_if_current(self, decide: Callable[[], Entry | None]) -> None:
+        """Adds an event that depends on all others, and on the remote first if there is one.
+
+        Whoever else writes meanwhile is heard, and `decide` is asked again.
+        """
+        with self._lock:
+            self._folders = None
+            if self.remote is None:
+                if entry := decide():
+                    self.append(*entry)
+                return
+
+            def proposal() -> str | None:
+                entry = decide()
+                return entry and self._commit(_PROPOSED, self._joined(), _file(*entry))
+
+            self._publish(proposal)
 
     @cached_property
     def remote(self) -> str | None:
@@ -81,47 +106,66 @@ class Ledger:
         # Asked first, because a failed fetch does not tell "no such branch" from "no answer".
         if not self.repository.git("ls-remote", self.remote, _LOCAL):
             return None
-        with self._lock():
-            wanted = f"+{_LOCAL}:refs/remotes/{self.remote}/{BRANCH}"
+        with self._lock:
             options = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
-            self.repository.git("fetch", *options, self.remote, wanted)
-        self._folders = None
+            self.repository.git("fetch", *options, self.remote, f"+{_LOCAL}:{self._tracking}")
+            self._joined()
         return self._fetched()
 
+    def fetch_if_reachable(self) -> None:
+        """Checks can run without the remote. A gate, or the push, then says what is wrong."""
+        try:
+            self.fetch()
+        except HistoryError:
+            if self.remote is None:
+                raise
+
     def push(self) -> None:
-        """Adds the local events to the remote's. It never forces, and merges after a lost race."""
+        """Adds the local events to the remote's."""
+        self._publish(lambda: self.repository.find(_LOCAL))
+
+    def _publish(self, prepare: Callable[[], str | None]) -> None:
+        """Pushes the commit that `prepare` makes. It never forces, and retries a lost race."""
+        theirs = self.fetch()
         for attempt in range(_PUSH_ATTEMPTS):
-            theirs = self.fetch()
-            with self._lock():
-                ours = self.repository.find(_LOCAL)
-                if ours is None:
-                    return
-                parents = [ours]
-                if theirs:
-                    published = self._files(theirs)
-                    new = {p: blob for p, blob in self._files(ours).items() if p not in published}
-                    if not new:
-                        return
-                    parents = [theirs, ours]
-                    ours = self._commit(_LOCAL, parents, new)
-            if not (complaint := self._publish(ours)):
+            ours = prepare()
+            if ours in (None, theirs):
                 return
-            if self.fetch() == theirs:  # nobody else wrote, so this was no race
+            # A pre-push hook is for code, and may itself run mlci.
+            status, _, complaint = self.repository.attempt(
+                "push", "--no-verify", "--no-follow-tags", str(self.remote), f"{ours}:{_LOCAL}"
+            )
+            if status == 0:
+                with self._lock:
+                    self.repository.git("update-ref", self._tracking, str(ours))
+                    self._joined()
+                return
+            time.sleep(random.uniform(0, 0.1 * (attempt + 1)))
+            before, theirs = theirs, self.fetch()
+            if theirs == before and attempt:  # nobody else wrote, so this was no race
                 break
-            time.sleep(0.05 * attempt)
         raise HistoryError(f"the ledger could not be pushed: {complaint}")
 
-    def _publish(self, commit: str) -> str:
-        """Empty if the remote took the commit, else git's complaint."""
-        assert self.remote is not None
-        # A pre-push hook is for code, and may itself run mlci.
-        status, _, complaint = self.repository.attempt(
-            "push", "--no-verify", "--no-follow-tags", self.remote, f"{commit}:{_LOCAL}"
-        )
-        return complaint or "no reason given" if status else ""
+    def _joined(self) -> list[str]:
+        """Takes what was fetched into the local branch, and gives its tip if it has one."""
+        ours, theirs = self.repository.find(_LOCAL), self._fetched()
+        self._folders = None
+        if theirs is None or (ours and self.repository.descends(ours, theirs)):
+            return [ours] if ours else []
+        if ours:
+            # Files, not commits, are compared, so that none is lost if the remote was rewound.
+            published = self._files(theirs)
+            if new := {p: blob for p, blob in self._files(ours).items() if p not in published}:
+                return [self._commit(_LOCAL, [theirs, ours], new)]
+        self.repository.git("update-ref", _LOCAL, theirs)
+        return [theirs]
+
+    @property
+    def _tracking(self) -> str:
+        return f"refs/remotes/{self.remote}/{BRANCH}"
 
     def _fetched(self) -> str | None:
-        return self.remote and self.repository.find(f"refs/remotes/{self.remote}/{BRANCH}")
+        return self.remote and self.repository.find(self._tracking)
 
     def _listing(self) -> dict[str, Files]:
         if self._folders is None:
@@ -144,7 +188,9 @@ class Ledger:
         def data(content: bytes) -> bytes:
             return b"data %d\n%s\n" % (len(content), content)
 
-        stream = [f"commit {ref}\ncommitter mlci <> {int(time.time())} +0000\n".encode()]
+        stream = [
+            f"reset {ref}\ncommit {ref}\ncommitter mlci <> {int(time.time())} +0000\n".encode()
+        ]
         what = next(iter(files)).rpartition("/")[0] if len(files) == 1 else f"{len(files)} events"
         stream.append(data(f"Record {what}".encode()))
         stream += [f"{'merge' if i else 'from'} {p}\n".encode() for i, p in enumerate(parents)]
@@ -155,12 +201,19 @@ class Ledger:
         with tempfile.TemporaryFile() as commands:
             commands.write(b"".join([*stream, b"done\n"]))
             commands.seek(0)
-            self.repository.git("fast-import", "--quiet", "--done", istream=commands)
+            self.repository.git("fast-import", "--quiet", "--done", "--force", istream=commands)
         self._folders = None
         return self.repository.resolve(ref)
 
+    @cached_property
     def _lock(self) -> FileLock:
         return FileLock(self.repository.private / "ledger.lock")
+
+
+def _file(folder: str, event: Event) -> dict[str, bytes]:
+    content = event.model_dump_json(indent=1).encode() + b"\n"
+    name = f"{event.time:%Y%m%dT%H%M%S.%f}-{hashlib.sha256(content).hexdigest()[:12]}.json"
+    return {f"{folder}/{name}": content}
 
 
 def _runs_folder(commit: str) -> str:

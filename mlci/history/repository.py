@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from mlci.errors import HistoryError
+from mlci.errors import HistoryError, NoRepository
 
 
 class Repository:
@@ -13,11 +13,11 @@ class Repository:
         try:
             import git
         except ImportError as error:  # how GitPython says that git is not installed
-            raise HistoryError("git is not installed, or is not on PATH") from error
+            raise NoRepository("git is not installed, or is not on PATH") from error
         try:
             self._repo = git.Repo(folder, search_parent_directories=True)
         except (git.InvalidGitRepositoryError, git.NoSuchPathError):
-            raise HistoryError("the project is not in a git repository") from None
+            raise NoRepository("the project is not in a git repository") from None
         # Left alone, `status` and `diff` rewrite the index.
         self._repo.git.update_environment(GIT_OPTIONAL_LOCKS="0", GIT_TERMINAL_PROMPT="0")
         self._repo.git.set_persistent_git_options(c="diff.autoRefreshIndex=false")
@@ -75,6 +75,9 @@ class Repository:
                 "`git fetch --unshallow`, or check out with `fetch-depth: 0`"
             )
         return parents[0].hexsha if parents else None
+
+    def descends(self, commit: str, ancestor: str) -> bool:
+        return self.attempt("merge-base", "--is-ancestor", ancestor, commit)[0] == 0
 
     def subject(self, commit: str) -> str:
         return str(self._repo.commit(commit).summary)
