@@ -8,6 +8,9 @@ from mlci.checks.measure import Measure
 from mlci.checks.tables import has_columns, no_duplicate_rows, row_count, unique
 from mlci.data.source import Data
 from mlci.errors import MlciError
+from mlci.gate.deciding import decide
+from mlci.gate.declaration import Gate
+from mlci.gate.planning import plan
 from mlci.models.model import Model
 from mlci.report import Report
 from mlci.results import Result
@@ -17,6 +20,7 @@ __all__ = [
     "Assertion",
     "Check",
     "Data",
+    "Gate",
     "Measure",
     "MlciError",
     "Model",
@@ -24,9 +28,11 @@ __all__ = [
     "Result",
     "Suite",
     "column",
+    "decide",
     "has_columns",
     "metrics",
     "no_duplicate_rows",
+    "plan",
     "row_count",
     "rule",
     "unique",

@@ -37,6 +37,15 @@ class Result(Record):
     def blocks(self) -> bool:
         return not (self.holds or self.warn)
 
+    @property
+    def is_gate(self) -> bool:
+        return self.suite == self.name and "condition" in self.details
+
+    @property
+    def is_unanswered(self) -> bool:
+        """A gate that could not answer leaves its commit to be judged again."""
+        return self.is_gate and self.status == "inconclusive"
+
 
 class ModelRecord(Record):
     """How a suite's model was found at a commit. It holds nothing that could be run."""
@@ -61,7 +70,9 @@ class Run(Event):
     baseline: str | None
     passed: bool
     complete: bool
-    """No check was left out, so the commit counts as judged and may become a baseline."""
+    """No check was left out and every gate that was asked answered: the commit counts as judged."""
+    gated: bool = True
+    """No gate was passed over for a later commit, so this one may become a baseline."""
     results: tuple[Result, ...]
     models: dict[str, ModelRecord] = {}
     """By suite."""

@@ -6,6 +6,8 @@ from pathlib import Path
 from mlci.checks.check import Check
 from mlci.errors import DeclarationError, HistoryError
 from mlci.evaluation import Evaluation
+from mlci.gate.asking import Asking
+from mlci.gate.declaration import Gate
 from mlci.results import Result, Run
 from mlci.suite import Suite
 from mlci.text import listing
@@ -19,14 +21,20 @@ class Runner:
         self,
         root: Path,
         workspace: Workspace,
-        suites: Mapping[str, Suite],
+        declared: Mapping[str, Suite | Gate],
         only: Sequence[str] = (),
+        *,
+        pushes: bool = False,
     ) -> None:
-        if unknown := [name for name in only if name not in suites]:
-            raise DeclarationError(f"there is no suite {listing(unknown)}, only {listing(suites)}")
-        self.root, self.workspace = root, workspace
-        self.suites = {name: suite for name, suite in suites.items() if name in only or not only}
-        self.is_complete = len(self.suites) == len(suites)
+        if unknown := [name for name in only if name not in declared]:
+            raise DeclarationError(
+                f"there is no suite {listing(unknown)}, only {listing(declared)}"
+            )
+        self.root, self.workspace, self.pushes = root, workspace, pushes
+        chosen = {name: value for name, value in declared.items() if name in only or not only}
+        self.suites = {name: value for name, value in chosen.items() if isinstance(value, Suite)}
+        self.gates = {name: value for name, value in chosen.items() if isinstance(value, Gate)}
+        self.is_complete = len(chosen) == len(declared)
         self.ledger = workspace.ledger(root)
         self.repository = self.ledger.repository
 
@@ -45,7 +53,7 @@ class Runner:
         # Data that cannot be read is no fault of a commit's, so it stops the run unrecorded.
         for suite in self.suites.values() if found else ():
             self.workspace.table(suite.data)
-        found = [commit for commit in found if any(self._selected(commit).values())]
+        found = [commit for commit in found if self.gates or any(self._selected(commit).values())]
         if revisions is not None and not found:
             raise HistoryError(
                 f"there is nothing to judge in {revisions}: it holds no commit, or no check uses a "
@@ -53,17 +61,22 @@ class Runner:
             )
         return found
 
-    def judge(self, commit: str) -> Run:
+    def judge(self, commit: str, *, gated: bool = True) -> Run:
         self.workspace.move_to(commit)
         results: list[Result] = []
         for evaluation, checks in self._selected(commit).items():
             results += evaluation.run(checks).results if checks else []
+        for name, gate in self.gates.items():
+            asking = Asking(gate, name, self.workspace, records=True, pushes=self.pushes)
+            passed_over = "only the last commit is gated; --gate-each spends a step on each"
+            results.append(asking.result() if gated else asking.told("skipped", passed_over))
         run = Run(
             commit=commit,
             subject=self.repository.subject(commit),
             baseline=self.workspace.baseline_if_known(self.root),
             passed=not any(result.blocks for result in results),
-            complete=self.is_complete,
+            complete=self.is_complete and not any(result.is_unanswered for result in results),
+            gated=gated or not self.gates,
             results=tuple(results),
             models=self.workspace.records,
         )

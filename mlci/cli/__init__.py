@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from mlci.cli import plan, testset
 from mlci.errors import MlciError
 
 app = typer.Typer(
@@ -51,13 +52,16 @@ def run(
     ] = None,
     suite: Suites = None,
     push: Annotated[bool, typer.Option("--push", help="Fetch the ledger, and push it.")] = False,
+    gate_each: Annotated[
+        bool, typer.Option("--gate-each", help="Gate every commit, and not only the last.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Judge commits, and record them in the ledger."""
     from mlci.cli.run import judge_commits
 
-    passed = judge_commits(revisions, baseline, suite or [], push=push, as_json=as_json)
-    raise typer.Exit(0 if passed else 1)
+    options = {"push": push, "gate_each": gate_each, "as_json": as_json}
+    raise typer.Exit(judge_commits(revisions, baseline, suite or [], **options))
 
 
 @app.command()
@@ -76,6 +80,10 @@ def log(
     from mlci.cli.log import show_log
 
     show_log(check, suite or [], everything=everything, as_json=as_json)
+
+
+app.command()(plan.plan)
+app.add_typer(testset.app, name="testset")
 
 
 def main() -> None:

@@ -18,4 +18,4 @@ def default_baseline(ledger: Ledger, commit: str | None) -> str | None:
     if before is None or not ledger.commits():
         return before
     verdicts = (ledger.verdict(earlier) for earlier in repository.lineage(before))
-    return next((run.commit for run in verdicts if run and run.passed), before)
+    return next((run.commit for run in verdicts if run and run.passed and run.gated), before)

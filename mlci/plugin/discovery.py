@@ -7,12 +7,14 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import chdir, redirect_stderr, redirect_stdout
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
 from mlci.errors import DeclarationError
-from mlci.plugin.items import SuiteCollector
+from mlci.gate.declaration import Gate
+from mlci.plugin.items import GateItem, SuiteCollector
 from mlci.project import suites_folder
 from mlci.suite import Suite
 from mlci.text import listing
@@ -20,12 +22,16 @@ from mlci.text import listing
 
 class _Listener:
     def __init__(self) -> None:
-        self.found: dict[Suite, str] = {}
+        self.found: dict[Suite | Gate, str] = {}
         self.failures: list[str] = []
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
         if isinstance(collector, SuiteCollector):
             self.found[collector.suite] = collector.name
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        if isinstance(item, GateItem):
+            self.found[item.gate] = item.name
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
@@ -35,13 +41,27 @@ class _Listener:
             self.failures.append("\n".join([f"{report.nodeid} cannot be imported:", *ours]))
 
 
+@dataclass(frozen=True)
+class Declarations:
+    by_name: dict[str, Suite | Gate]
+
+    @property
+    def gates(self) -> dict[str, Gate]:
+        return {name: gate for name, gate in self.by_name.items() if isinstance(gate, Gate)}
+
+
 def discover(root: Path) -> dict[str, Suite]:
-    """By name."""
+    """The suites, by name."""
+    suites = {n: s for n, s in declarations(root).by_name.items() if isinstance(s, Suite)}
+    if not suites:
+        raise DeclarationError(f"there are gates but no suite in {suites_folder(root)}")
+    return suites
+
+
+def declarations(root: Path) -> Declarations:
     folder, listener, output = suites_folder(root), _Listener(), io.StringIO()
-    wrote_bytecode, sys.dont_write_bytecode = (
-        sys.dont_write_bytecode,
-        True,
-    )  # leaves the tree as it is
+    # Collecting leaves the tree as it is.
+    wrote_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
         with (
             tempfile.TemporaryDirectory() as cache,
@@ -49,15 +69,7 @@ def discover(root: Path) -> dict[str, Suite]:
             redirect_stdout(output),
             redirect_stderr(output),
         ):
-            options = [
-                "--collect-only",
-                "-q",
-                "--tb=short",
-                "-p",
-                "mlci",
-                "-o",
-                f"cache_dir={cache}",
-            ]
+            options = ["--collect-only", "-q", "--tb=short", "-p", "mlci", f"-ocache_dir={cache}"]
             status = pytest.main(options + ([] if folder == root else [str(folder)]), [listener])
     finally:
         sys.dont_write_bytecode = wrote_bytecode
@@ -66,7 +78,7 @@ def discover(root: Path) -> dict[str, Suite]:
     if not listener.found:
         raise DeclarationError(f"there is no suite in {folder}; `mlci init` writes a first one")
     refuse_shared_names(listener.found.values())
-    return {name: suite for suite, name in listener.found.items()}
+    return Declarations({name: declared for declared, name in listener.found.items()})
 
 
 def refuse_shared_names(names: Iterable[str]) -> None:

@@ -1,4 +1,4 @@
-"""A suite as a pytest collector, with a test for each check."""
+"""A suite as a pytest collector with a test for each check, and a gate as one test."""
 
 import hashlib
 import os
@@ -13,33 +13,47 @@ from pydantic import TypeAdapter
 
 from mlci.checks.check import Check
 from mlci.evaluation import Evaluation
+from mlci.gate.asking import Asking
+from mlci.gate.declaration import Gate
 from mlci.plugin.summary import Payload
+from mlci.project import Site
 from mlci.results import ModelRecord, Result
 from mlci.suite import Suite
 from mlci.workspace import Workspace
 
 _WORKSPACE = pytest.StashKey[Workspace]()
-_COLLECTED = pytest.StashKey[dict[Suite, str]]()
+_COLLECTED = pytest.StashKey[dict[Suite | Gate, str]]()
 
 Outcome = tuple[dict[str, Result], ModelRecord | None]
 """The selected checks' results by name, and how the model was found."""
 
 
-def collect(parent: pytest.Collector, name: str, value: object) -> list[pytest.Collector] | None:
-    """The suites that a variable holds, also in a list or a dict."""
+def collect(
+    parent: pytest.Collector, name: str, value: object
+) -> list[pytest.Collector | pytest.Item] | None:
+    """The suites and gates that a variable holds, also in a list or a dict."""
     held: dict[str, object] = {name: value}
     if type(value) in (list, tuple, dict) and not name.startswith("__"):
         entries: Any = value
         pairs = entries.items() if isinstance(entries, dict) else enumerate(entries)
-        held = {f"{name}.{key}": entry for key, entry in pairs if isinstance(entry, Suite)}
-    found: list[pytest.Collector] = []
+        held = {f"{name}.{key}": entry for key, entry in pairs if isinstance(entry, Suite | Gate)}
+    found: list[pytest.Collector | pytest.Item] = []
     owners = parent.config.stash.setdefault(_COLLECTED, {})
-    for title, suite in held.items():
+    for title, declared in held.items():
         # One that is imported into a second file, or given a second name, still runs once.
         place = f"{parent.nodeid}::{title}"
-        if isinstance(suite, Suite) and owners.setdefault(suite, place) == place:
-            found.append(SuiteCollector.from_parent(parent, name=title, suite=suite))
+        if isinstance(declared, Suite) and owners.setdefault(declared, place) == place:
+            found.append(SuiteCollector.from_parent(parent, name=title, suite=declared))
+        elif isinstance(declared, Gate) and owners.setdefault(declared, place) == place:
+            found.append(GateItem.from_parent(parent, name=title, gate=declared))
     return found or None
+
+
+def _workspace(config: pytest.Config) -> Workspace:
+    if _WORKSPACE not in config.stash:
+        config.stash[_WORKSPACE] = Workspace(config.option.mlci_baseline)
+        config.add_cleanup(config.stash[_WORKSPACE].close)
+    return config.stash[_WORKSPACE]
 
 
 class SuiteCollector(pytest.Collector):
@@ -67,10 +81,7 @@ class SuiteCollector(pytest.Collector):
             return stored.validate_json(shared.read_bytes())
 
     def _evaluate(self) -> Outcome:
-        if _WORKSPACE not in self.config.stash:
-            self.config.stash[_WORKSPACE] = Workspace(self.config.option.mlci_baseline)
-            self.config.add_cleanup(self.config.stash[_WORKSPACE].close)
-        workspace = self.config.stash[_WORKSPACE]
+        workspace = _workspace(self.config)
         items = (item for item in self.session.items if isinstance(item, CheckItem))
         selected = dict.fromkeys(item.check for item in items if item.owner.suite is self.suite)
         report = Evaluation(self.suite, self.name, workspace).run(list(selected))
@@ -81,14 +92,12 @@ class _Blocked(Exception):
     pass
 
 
-class CheckItem(pytest.Item):
-    def __init__(self, *, check: Check, parent: SuiteCollector, **options: Any) -> None:
-        super().__init__(parent=parent, **options)
-        self.check, self.owner = check, parent
-        self.result: Result | None = None
+class _ResultItem(pytest.Item):
+    site: Site
+    result: Result | None = None
 
-    def runtest(self) -> None:
-        result = self.result = self.owner.outcome[0][self.check.name]
+    def conclude(self, result: Result) -> None:
+        self.result = result
         if result.status == "skipped":
             pytest.skip(result.message)
         if result.blocks:
@@ -99,12 +108,20 @@ class CheckItem(pytest.Item):
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if self.result is None or not isinstance(excinfo.value, _Blocked):
             return super().repr_failure(excinfo, style)
-        site = self.check.site
-        file = os.path.relpath(site.file, self.config.invocation_params.dir)
-        return f"{self.result.message}\n\n{file}:{site.line}: {self.result.status}"
+        file = os.path.relpath(self.site.file, self.config.invocation_params.dir)
+        return f"{self.result.message}\n\n{file}:{self.site.line}: {self.result.status}"
+
+
+class CheckItem(_ResultItem):
+    def __init__(self, *, check: Check, parent: SuiteCollector, **options: Any) -> None:
+        super().__init__(parent=parent, **options)
+        self.check, self.owner, self.site = check, parent, check.site
+
+    def runtest(self) -> None:
+        self.conclude(self.owner.outcome[0][self.check.name])
 
     def reportinfo(self) -> tuple[str, int, str]:
-        return self.check.site.file, self.check.site.line - 1, f"{self.owner.name}: {self.name}"
+        return self.site.file, self.site.line - 1, f"{self.owner.name}: {self.name}"
 
     def mlci_payload(self) -> str:
         checks = self.owner.suite.checks
@@ -115,3 +132,24 @@ class CheckItem(pytest.Item):
             result=self.result,
             model=self.owner.outcome[1] if self.result else None,
         ).model_dump_json()
+
+
+class GateItem(_ResultItem):
+    def __init__(self, *, gate: Gate, **options: Any) -> None:
+        super().__init__(**options)
+        self.gate, self.site = gate, gate.site
+
+    def runtest(self) -> None:
+        option, workspace = self.config.option, _workspace(self.config)
+        records = bool(option.mlci_record or option.mlci_push)
+        self.conclude(Asking(self.gate, self.name, workspace, records, option.mlci_push).result())
+
+    def reportinfo(self) -> tuple[str, int, str]:
+        return self.site.file, self.site.line - 1, self.name
+
+    def mlci_payload(self) -> str:
+        model = _workspace(self.config).records.get(self.name)
+        payload = Payload(
+            collector=self.nodeid, place=0, declared=1, result=self.result, model=model
+        )
+        return payload.model_dump_json()

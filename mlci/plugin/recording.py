@@ -19,7 +19,7 @@ def prepare(config: pytest.Config) -> None:
         with Workspace() as workspace:
             ledger = workspace.ledger(find_root(config.rootpath))
             if config.option.mlci_push:
-                ledger.fetch()
+                ledger.fetch_if_reachable()
     except MlciError as error:
         raise pytest.UsageError(f"mlci cannot record: {error}") from None
 
@@ -38,6 +38,7 @@ def record(session: pytest.Session, summary: Summary, finished: int) -> str:
                 return "Not recorded: no check ran."
             refuse_shared_names({p.collector: p.result.suite for p in ran if p.result}.values())
             whole = summary.suites_are_whole and finished == session.testscollected
+            whole = whole and not any(result.is_unanswered for result in summary.results)
             run = Run(
                 commit=commit,
                 subject=ledger.repository.subject(commit),
@@ -53,7 +54,11 @@ def record(session: pytest.Session, summary: Summary, finished: int) -> str:
     except MlciError as error:
         session.exitstatus = session.exitstatus or pytest.ExitCode.USAGE_ERROR
         return f"Recording failed: {error}"
-    partly = "" if run.complete else " Some checks were left out, so it does not count as judged."
+    partly = (
+        ""
+        if run.complete
+        else " A check was left out or a gate did not answer, so it does not count as judged."
+    )
     return f"Recorded for {short(commit)}.{partly}"
 
 

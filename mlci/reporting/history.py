@@ -25,7 +25,7 @@ def run_view(run: Run) -> RenderableType:
         f"  {run.subject}  ",
         (f"({counts(run.results)}{against})", "dim"),
     )
-    notable = [result for result in run.results if not result.holds]
+    notable = [result for result in run.results if result.is_gate or not result.holds]
     return Group(headline, Padding.indent(reasons(notable), 8)) if notable else headline
 
 
@@ -53,7 +53,7 @@ def trend_view(runs: Sequence[Run], key: Key) -> RenderableType:
         row = (Text(value), Text(bar, "cyan"), Text(bound), Text(run.subject))
         table.add_row(short(run.commit), styled(word), *row)
     closing = [] if history[-1][1].holds else [_since(runs, key)]
-    return Group(Text(": ".join(key), "bold"), table, *closing)
+    return Group(Text(_title(key), "bold"), table, *closing)
 
 
 def _history(runs: Sequence[Run], key: Key) -> list[tuple[Run, Result]]:
@@ -65,10 +65,14 @@ def _since(runs: Sequence[Run], key: Key) -> Text:
     history = _history(runs, key)
     began = history[-1][0]
     for run, result in reversed(history):
-        if result.status == "passed":
+        if result.status == "passed" or (result.holds and run.passed):
             break
         began = began if result.holds else run
-    return Text(f"{': '.join(key)} has been failing since {short(began.commit)} ({began.subject})")
+    return Text(f"{_title(key)} has been failing since {short(began.commit)} ({began.subject})")
+
+
+def _title(key: Key) -> str:
+    return ": ".join(dict.fromkeys(key))  # a gate is its own suite
 
 
 def _verdict(run: Run) -> Text:

@@ -15,7 +15,8 @@ from mlci.results import Result
 from mlci.text import show
 
 HEADINGS = ("status", "check", "value", "bound", "95% interval")
-_STYLES = {"passed": "green", "skipped": "dim", "warning": "yellow"}
+_STYLES = {"passed": "green", "skipped": "dim", "hidden": "dim"}
+_STYLES |= dict.fromkeys(("warning", "alarm", "pending"), "yellow")
 
 
 def label(result: Result) -> str:
@@ -56,6 +57,9 @@ def results_view(
     for suite, group in groupby(results, lambda result: result.suite):
         of_suite = list(group)
         parts += [Text()] if parts else []
+        if of_suite[0].is_gate:
+            parts.append(reasons(of_suite))
+            continue
         parts.append(Text(f"{suite}: {verdict(of_suite)}", "bold"))
         table = new_table(*HEADINGS)
         for result in of_suite:
@@ -80,7 +84,11 @@ def reasons(results: Sequence[Result]) -> RenderableType:
         # These messages name a cause, and not the check.
         subject = names[0] + (f" and {len(names) - 1} more" if len(names) > 1 else "")
         needs_subject = word in ("error", "skipped") or len(names) > 1
-        grid.add_row(styled(word), Text(f"{subject}: {message}" if needs_subject else message))
+        text = f"{subject}: {message.removeprefix(f'{subject}: ')}" if needs_subject else message
+        grid.add_row(styled(word), Text(text))
+    for alarm in dict.fromkeys(r.details.get("alarm") for r in results if r.is_gate):
+        if alarm:
+            grid.add_row(styled("alarm"), Text(alarm))
     return grid
 
 
