@@ -14,8 +14,12 @@ def test_the_demo_blocks_exactly_the_bad_commits(tmp_path):
         "Describe the model": True,
         "Simplify the preprocessing": False,
         "Measure the delay in hours again": True,
+        "Train on a sample": False,
         "Add carriers and destinations": False,
     }
+    lucky, before = (by_name(runs[name]) for name in ("Train on a sample", "Describe the model"))
+    assert lucky["accuracy >="]["value"] > before["accuracy >="]["value"]
+    assert [name for name, found in lucky.items() if found["status"] != "passed"] == ["better"]
     uneven = by_name(runs["Add carriers and destinations"])
     assert uneven["auc.change >="]["value"] > 0
     assert "origin = 'LGA'" in uneven["accuracy.change.worst(origin) >="]["message"]

@@ -16,6 +16,18 @@ from examples.flights import data, train
 SOURCE = Path(__file__).parents[2]
 MINUTES_TO_HOURS = ".clip(upper=120) / 60"
 
+GATE = """
+
+better = mlci.Gate(
+    "n - o > 0 +/- 0.005",
+    data=mlci.Data(data.holdout, **roles),
+    model=model,
+    reliability=0.99,
+    adaptivity="full",
+    steps=8,
+)
+"""
+
 
 class Team:
     def __init__(self, folder: Path) -> None:
@@ -61,6 +73,8 @@ def write_history(team: Team) -> None:
     team.git("tag", "start")
 
     team.copy(code, "examples/flights/train.py", "assertions/test_flights.py")
+    suite = team.folder / "assertions/test_flights.py"
+    suite.write_text(suite.read_text() + GATE)
     team.fit(flights, numbers=("hour", "rain", "fog", "wind"))
     team.commit("Predict from the hour and the weather")
 
@@ -76,6 +90,10 @@ def write_history(team: Team) -> None:
 
     team.copy(code)
     team.commit("Measure the delay in hours again")
+
+    # The same model on a quarter of the rows, which happens to score a little higher.
+    team.fit(flights.filter(pl.col("id") // 10 % 4 == 0))
+    team.commit("Train on a sample")
 
     # The new features help everywhere, but LaGuardia's punctual flights are partly lost on the way.
     punctual_at_lga = (pl.col("origin") == "LGA") & (pl.col("late") == 0)
@@ -94,9 +112,10 @@ def main(folder: Path) -> None:
     print(f"Training the models, and committing them in {folder}", flush=True)
     team = Team(folder)
     write_history(team)
-    team.mlci("run", "start..HEAD")
+    team.mlci("run", "start..HEAD", "--gate-each")
     team.mlci("log")
     team.mlci("log", "--check", "accuracy >=")
+    team.mlci("testset", "status")
 
 
 if __name__ == "__main__":
