@@ -5,9 +5,13 @@ from mlci.checks.assertion import Assertion, rule
 from mlci.checks.check import Check
 from mlci.checks.column import column
 from mlci.checks.measure import Measure
+from mlci.checks.reliance import reliance, reliance_shift
+from mlci.checks.slices import slice_gap, slice_regression
 from mlci.checks.tables import has_columns, no_duplicate_rows, row_count, unique
 from mlci.data.source import Data
 from mlci.errors import MlciError
+from mlci.explain.patterns import explanation_table
+from mlci.explain.slices import find_slices
 from mlci.gate.deciding import decide
 from mlci.gate.declaration import Gate
 from mlci.gate.planning import plan
@@ -29,11 +33,17 @@ __all__ = [
     "Suite",
     "column",
     "decide",
+    "explanation_table",
+    "find_slices",
     "has_columns",
     "metrics",
     "no_duplicate_rows",
     "plan",
+    "reliance",
+    "reliance_shift",
     "row_count",
     "rule",
+    "slice_gap",
+    "slice_regression",
     "unique",
 ]

@@ -12,6 +12,7 @@ import polars as pl
 from mlci.checks.check import Check
 from mlci.checks.plan import Estimate, Plan
 from mlci.data.table import Table
+from mlci.diagnosis import Diagnosis
 from mlci.engine.scan import scan
 from mlci.engine.tally import POSITION
 from mlci.errors import MlciError
@@ -36,6 +37,7 @@ class Evaluation:
 
     def __post_init__(self) -> None:
         self._results: dict[Check, Result] = {}
+        self._diagnosis = Diagnosis()
 
     def run(self, checks: Sequence[Check]) -> Report:
         planned: dict[Check, tuple[Table, Plan]] = {}
@@ -56,8 +58,9 @@ class Evaluation:
         for check, estimate in estimates.items():
             with self._alone(check):
                 result = check.judge(self.name, estimate)
-                table = planned[check][0]
-                self._results[check] = result if result.holds else _explained(result, check, table)
+                table, plan = planned[check]
+                result = result if result.holds else _explained(result, check, table)
+                self._results[check] = self._diagnosis.explained(result, check, table, plan)
 
         sources = {check.name: (check, table) for check, (table, _) in planned.items()}
         return Report(self.name, [self._results[check] for check in checks], sources)

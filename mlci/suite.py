@@ -3,12 +3,16 @@
 from collections import Counter
 from collections.abc import Iterable
 
+import polars as pl
+
+from mlci import attribution
 from mlci.checks.assertion import Assertion
 from mlci.checks.check import Check
 from mlci.checks.measure import Measure
 from mlci.data.source import Data
 from mlci.errors import DeclarationError
 from mlci.evaluation import Evaluation
+from mlci.explain.local import RowExplanation
 from mlci.models.model import Model
 from mlci.project import Site
 from mlci.report import Report
@@ -51,6 +55,16 @@ class Suite:
             raise DeclarationError("baseline= takes an mlci.Model or a git revision")
         with Workspace(baseline) as workspace:
             return Evaluation(self, self.name, workspace).run(self.checks)
+
+    def importances(
+        self, *, method: attribution.Overall = "permutation", sample: int | None = None
+    ) -> pl.DataFrame:
+        """What the model relies on, most first. `sample` is the number of rows to use."""
+        return attribution.importances(self, method, sample)
+
+    def explain(self, position: int, *, method: attribution.Local = "lime") -> RowExplanation:
+        """Why the model gives its output on the row at this position, counted from 0."""
+        return attribution.explain_row(self, position, method)
 
     def __repr__(self) -> str:
         return f"<suite {self.name}: {len(self.checks)} checks on {self.data}>"

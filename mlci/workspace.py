@@ -15,7 +15,7 @@ from mlci.history.baseline import default_baseline
 from mlci.history.ledger import Ledger
 from mlci.history.repository import Repository, short
 from mlci.models.locating import Locator
-from mlci.models.model import Model
+from mlci.models.model import Model, is_predictions
 from mlci.models.outputs import with_outputs
 from mlci.models.revisions import AbsentModel, Revisions
 from mlci.models.running import Tree, run
@@ -130,7 +130,8 @@ class Workspace:
             tree = Tree.working(model.site.root())
             with _blaming(repr(model)):
                 outputs = run(model, model.source, model.features, tree, table)
-                return replace(with_outputs(table, outputs, model.threshold), predict=predict)
+                again = None if is_predictions(model.source) else predict
+                return replace(with_outputs(table, outputs, model.threshold), predict=again)
 
         predicted = _once(self._of_commit, (data, model), lambda: predict(self.table(data)))
         if suite and (record := model.record()):
@@ -146,7 +147,8 @@ class Workspace:
         def predict(table: Table) -> Table:
             revisions = _once(self._lasting, repository, lambda: Revisions(repository))
             outputs = revisions.outputs(model, record, commit, table)
-            return replace(with_outputs(table, outputs, record.threshold), predict=predict)
+            again = None if is_predictions(record.source) else predict
+            return replace(with_outputs(table, outputs, record.threshold), predict=again)
 
         try:
             key = (data, model, record, commit)
