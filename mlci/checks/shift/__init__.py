@@ -1,0 +1,1 @@
+"""Comparing rows with a reference: drift, concept shift and performance."""
