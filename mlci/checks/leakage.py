@@ -55,7 +55,9 @@ def _leakage(rows: pl.DataFrame, label: str) -> Estimate:
     count, missing = len(rows), len(rows) - len(known)
     if len(known) < _FEWEST_ROWS or known[label].n_unique() < 2:
         return undefined(count, missing, f"it needs {_FEWEST_ROWS} labels that are not all alike")
-    known = known[known.hash_rows().arg_sort()]  # the same halves, whatever order the rows came in
+    # The same halves, whatever order and types the rows came in.
+    known = known.with_columns(pl.selectors.categorical().cast(str), pl.selectors.enum().cast(str))
+    known = known.sort(~pl.selectors.nested())
     known = known[np.random.default_rng(0).permutation(len(known))]
     labels, features = known[label], known.drop(label)
     is_class = are_classes(labels)
