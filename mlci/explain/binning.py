@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -14,6 +15,7 @@ from mlci.data.values import TEXT, kind_of_type, python_values
 from mlci.explain.conditions import Range
 
 BINS = 10
+_ROWS_WORTH_THREADS = 50_000
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,13 @@ class Binned:
 def can_bin(dtype: pl.DataType) -> bool:
     is_plain = dtype in (pl.Boolean, pl.Null) or kind_of_type(dtype) == TEXT
     return is_plain or dtype.is_numeric() or dtype.is_temporal()
+
+
+def binned_columns(table: pl.DataFrame, min_rows: int, bins: int = BINS) -> list[Binned]:
+    if table.height < _ROWS_WORTH_THREADS:
+        return [binned(column, min_rows, bins) for column in table]
+    with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
+        return list(threads.map(lambda column: binned(column, min_rows, bins), table))
 
 
 def binned(column: pl.Series, min_rows: int, bins: int = BINS) -> Binned:

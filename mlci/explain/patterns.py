@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from mlci.errors import DataError
-from mlci.explain.binning import Binned, binned
+from mlci.explain.binning import Binned, binned_columns
 from mlci.explain.conditions import describe
 from mlci.explain.evidence import LEVEL, share_of_level
 from mlci.explain.inputs import feature_table, row_values, whole_number
@@ -73,7 +73,7 @@ def explanation_table(
 def patterns_of(table: pl.DataFrame, outcomes: Floats, k: int, max_depth: int) -> list[Pattern]:
     if not table.width or not 0 < outcomes.sum() < len(outcomes):
         return []
-    columns = [binned(column, _FEWEST_ROWS) for column in table]
+    columns = binned_columns(table, _FEWEST_ROWS)
     # A likelihood-ratio test: noise gains more than this with a chance of about LEVEL in all.
     shares = share_of_level(columns, min(max_depth, len(columns)))
     costs = [-math.log(LEVEL * share / 2) for share in shares]

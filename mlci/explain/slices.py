@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from mlci.errors import DataError, DeclarationError
-from mlci.explain.binning import BINS, binned
+from mlci.explain.binning import BINS, binned_columns
 from mlci.explain.conditions import describe, expression
 from mlci.explain.evidence import LEVEL, Evidence, effect_size, share_of_level
 from mlci.explain.inputs import feature_table, row_values, whole_number
@@ -93,7 +93,7 @@ def find_slices(
     if not table.height or values.min() == values.max():
         return []
 
-    columns = [binned(column, min_support, bins) for column in table]
+    columns = binned_columns(table, min_support, bins)
     mean = float(values.mean())
     relative = values / mean
     found = best_slices(
@@ -105,15 +105,17 @@ def find_slices(
         max_depth=depth,
     )
     evidence = Evidence(share_of_level(columns, depth), min_support)
-    standard = (relative - 1) / relative.std()
+    deviation = relative.std()
+    standard = (relative - 1) / deviation
 
     def described(one: Found) -> Slice:
-        inside = standard.compress(one.rows)
+        own = values.compress(one.rows)
+        inside = (own / mean - 1) / deviation
         return Slice(
             one.conditions,
             len(inside),
             one.score,
-            float(values.compress(one.rows).mean()),
+            float(own.mean()),
             effect_size(standard, inside),
             evidence.p_value(inside, len(one.conditions)),
             expression(one.conditions, table.schema),

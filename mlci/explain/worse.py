@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mlci.explain.binning import binned
+from mlci.explain.binning import binned_columns
 from mlci.explain.conditions import describe
 from mlci.explain.evidence import LEVEL, Evidence, effect_size, share_of_level
 from mlci.explain.search import MOST_WORK, Floats, best_slices, totals_of
@@ -74,7 +74,7 @@ def worse_slices(
     scale = max(float(excess.std()), 1e-6 * float(np.abs(losses).max()))
     if not scale or not features.width:
         return
-    columns = [binned(column, min_support) for column in features]
+    columns = binned_columns(features, min_support)
     depth = min(max_depth, len(columns))
     evidence = Evidence(share_of_level(columns, depth), min_support)
     standard = excess / scale
