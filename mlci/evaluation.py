@@ -92,11 +92,11 @@ class Evaluation:
         if check.measure.compares:
             return self._compared
         return (
-            self._predicted if self.reads_outputs(check) else self.workspace.table(self.suite.data)
+            self.predicted if self.reads_outputs(check) else self.workspace.table(self.suite.data)
         )
 
     @cached_property
-    def _predicted(self) -> Table:
+    def predicted(self) -> Table:
         data, model = self.suite.data, self.suite.model
         if model is not None:
             return self.workspace.predicted(data, model, self.name)
@@ -105,7 +105,7 @@ class Evaluation:
 
     @cached_property
     def _compared(self) -> Table:
-        new = self._predicted  # first, so that a broken first model is not merely skipped
+        new = self.predicted  # first, so that a broken first model is not merely skipped
         old = self.workspace.predicted_before(self.suite.data, self.suite.model, self.name)
         return with_baseline(new, old)
 

@@ -9,6 +9,7 @@ from mlci import attribution
 from mlci.checks.assertion import Assertion
 from mlci.checks.check import Check
 from mlci.checks.measure import Measure
+from mlci.checks.shift.profile import Profile
 from mlci.data.source import Data
 from mlci.errors import DeclarationError
 from mlci.evaluation import Evaluation
@@ -65,6 +66,11 @@ class Suite:
     def explain(self, position: int, *, method: attribution.Local = "lime") -> RowExplanation:
         """Why the model gives its output on the row at this position, counted from 0."""
         return attribution.explain_row(self, position, method)
+
+    def profile(self) -> Profile:
+        """Its rows and the model's outputs on them, as a reference for drift and concept shift."""
+        with Workspace() as workspace:
+            return Profile.of(Evaluation(self, self.name, workspace).predicted)
 
     def __repr__(self) -> str:
         return f"<suite {self.name}: {len(self.checks)} checks on {self.data}>"

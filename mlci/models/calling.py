@@ -48,7 +48,7 @@ def predict(
             began = time.perf_counter()
             answer = predictor.call(batch)
             seconds = time.perf_counter() - began
-            answers.append(_as_table(answer, rows))
+            answers.append(as_table(answer, rows))
             if request.timed:
                 answers[-1][SECONDS] = seconds
         return pd.concat(answers, ignore_index=True)
@@ -86,7 +86,7 @@ def _underscored(name: str) -> str:
     return re.sub(r"\W", "_", name)
 
 
-def _as_table(answer: Any, rows: int) -> pd.DataFrame:
+def as_table(answer: Any, rows: int) -> pd.DataFrame:
     if not isinstance(answer, pd.DataFrame) and hasattr(answer, "to_pandas"):
         answer = answer.to_pandas()
     if not isinstance(answer, (pd.DataFrame, Mapping)):

@@ -48,6 +48,9 @@ ARGUMENTS = {
     "function": matthews_corrcoef,
     "expression": pl.col("count") < pl.col("signal") * 6,
     "columns": "count",
+    "other": mlci.Data(TABLE.head(50)),
+    "train": mlci.Data(TABLE.head(200)),
+    "measure": metrics.accuracy(),
 }
 ON_TEXT = {"one_of", "matches", "share", "histogram", "most_common", "distinct", "values_per"}
 
@@ -66,7 +69,7 @@ def discovered():
     for name in (name for name in dir(mlci.column("text")) if name[0] != "_" and name != "name"):
         yield called(getattr(mlci.column("text" if name in ON_TEXT else "number"), name))
     for function in (getattr(mlci, name) for name in mlci.__all__):
-        if inspect.isfunction(function):
+        if inspect.isfunction(function) and function is not mlci.no_shared_ids:  # there are no ids
             returns = inspect.signature(function).return_annotation
             if returns in (mlci.Measure, mlci.Assertion, mlci.Check):
                 yield called(function)
