@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from mlci.checks.plan import Estimate, Plan, difference
+from mlci.checks.plan import Estimate, Later, Plan, difference
 from mlci.stats.intervals import Interval
 from mlci.text import show
 
@@ -30,7 +30,7 @@ def change(new_plan: Plan, old_plan: Plan) -> Plan:
             new.rows,
             new.missing,
             note=f"{show(new.value)} now, {show(old.value)} for the baseline",
-            details={**new.details, "new": new.value, "old": old.value},
+            details=Later(lambda: {**new.details, "new": new.value, "old": old.value}),
             bounds=unpaired if new.bounds else None,
             method=new.method,
             limits=(-span, span),

@@ -2,22 +2,26 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from mlci.checks import expressions
 from mlci.data.table import Table
 from mlci.data.values import NUMBER, kind_of, plain, python_values
 from mlci.errors import DataError, DeclarationError
+from mlci.stats.distributions import Floats
 from mlci.text import listing
 
 MOST_GROUPS = 10_000
 MOST_UNBINNED = 20
+MIN_ROWS = 30
+"""Below this, fairness criteria take a group to be too small to judge."""
 
 
 @dataclass(frozen=True)
@@ -110,6 +114,29 @@ class Grouping:
     def named(self, prefix: str) -> dict[str, pl.Expr]:
         return {f"{prefix}{i}": key for i, key in enumerate(self.keys)}
 
+    def index(self, table: Table) -> tuple[list[Group], NDArray[np.intp]]:
+        """A table's groups, in order, and each row's place among them."""
+        table.require(sorted(columns_of(self.keys)))
+        keys = self.named("__key")
+        rows = table.frame.with_columns(**keys).select(*keys).collect()
+        distinct = rows.unique()
+        self.refuse_many(distinct.height)
+        groups = distinct.rows()
+        order = sorted(range(len(groups)), key=lambda i: missing_last(groups[i]))
+        numbered = distinct[order].with_row_index()
+        found = rows.join(numbered, list(keys), "left", nulls_equal=True, maintain_order="left")
+        return [groups[i] for i in order], found["index"].to_numpy().astype(np.intp)
+
+    def for_rows(self, table: Table, values: Mapping[Group, float], other: float) -> Floats:
+        """Each row's group's value, or `other` for a group that has none."""
+        groups, index = self.index(table)
+        return np.array([values.get(group, other) for group in groups], np.float64)[index]
+
+    def fixed(self) -> list[Key]:
+        """Keys that cut any other table at the same edges."""
+        parts = zip(self.names, self.keys, self.edges, strict=True)
+        return [key if edges is None else Binned(name, edges) for name, key, edges in parts]
+
     def refuse_many(self, count: int, most: int = MOST_GROUPS) -> None:
         if count > most:
             raise DataError(
@@ -126,6 +153,11 @@ class Grouping:
 
     def value(self, group: Group) -> Any:
         return self.values(group)[0] if len(group) == 1 else self.values(group)
+
+    def table(self, groups: Sequence[Group], taken: Container[str]) -> pl.DataFrame:
+        """A row for each group. A key whose name is taken gets an underscore."""
+        columns = zip(self.names, zip(*map(self.values, groups), strict=True), strict=True)
+        return pl.DataFrame({name + "_" * (name in taken): list(each) for name, each in columns})
 
     def describe(self, group: Group) -> str:
         # Not `show`, which shortens: two groups must never share a description.

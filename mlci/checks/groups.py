@@ -10,7 +10,7 @@ import polars as pl
 
 from mlci.checks.bound import Bound
 from mlci.checks.grouping import Group, Grouping, missing_last
-from mlci.checks.plan import Estimate, Plan, difference, tidy, undefined
+from mlci.checks.plan import Estimate, Later, Plan, difference, tidy, undefined
 from mlci.errors import DeclarationError
 from mlci.stats import gaps
 from mlci.stats.intervals import Interval
@@ -24,6 +24,7 @@ Comparison = Callable[[Groups, Bound | None], Estimate]
 
 
 def by_group(
+    measure: str,
     plan: Plan,
     grouping: Grouping,
     compare: Comparison,
@@ -47,7 +48,7 @@ def by_group(
     def finish(*outcomes: pl.DataFrame) -> Estimate:
         found = each_group(outcomes)
         groups = {grouping.describe(group): estimate for group, estimate in found.items()}
-        details, comparing = _details(grouping, found, min_rows), compare
+        details, comparing = {"measure": measure, "comparison": compare.__name__}, compare
         if reference is not None and found:
             chosen = grouping.find(reference, list(found))
             details["reference"] = grouping.value(chosen)
@@ -59,7 +60,9 @@ def by_group(
             rows=sum(estimate.rows for estimate in found.values()),
             missing=sum(estimate.missing for estimate in found.values()),
             violations=sum(counted) if counted else None,
-            details={**compared.details, **details},
+            details=Later(
+                lambda: {**compared.details, **details, **_details(grouping, found, min_rows)}
+            ),
             doubt=_too_small(groups, min_rows),
         )
 

@@ -136,13 +136,11 @@ class Measure(NoTruthValue):
         if reference is not None:
             values = grouping.reference_values(reference, len(keys))
             keys.append(f"reference={', '.join(map(show, values))}")
-        about = {"measure": self.name, "comparison": compare.__name__}
 
         def plan(table: Table, bound: Bound | None) -> Plan:
             ready = grouping.Grouping.of(by, table)
             inner = self.plan(table, bound if compare is groups.worst else None)
-            whole = groups.by_group(inner, ready, compare, bound, reference, min_rows)
-            return whole.then(lambda found: replace(found, details={**found.details, **about}))
+            return groups.by_group(self.name, inner, ready, compare, bound, reference, min_rows)
 
         name = f"{self.name}.{compare.__name__}({', '.join(keys)})"
         columns = self.columns | grouping.columns_of(by)

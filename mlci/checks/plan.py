@@ -1,8 +1,9 @@
 """What a measure asks of the engine, and what it makes of the answer."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 import polars as pl
@@ -42,6 +43,22 @@ class Estimate:
     def interval(self, level: float) -> Interval:
         low, high = self.bounds(level) if self.bounds else UNBOUNDED
         return max(low, self.limits[0]), min(high, self.limits[1])
+
+
+class Later(Mapping[str, Any]):
+    """Details that are worked out when first read, which those of a fold never are."""
+
+    def __init__(self, work: Callable[[], Mapping[str, Any]]) -> None:
+        self._found = cache(work)
+
+    def __getitem__(self, key: str) -> Any:
+        return self._found()[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._found())
+
+    def __len__(self) -> int:
+        return len(self._found())
 
 
 @dataclass(frozen=True)

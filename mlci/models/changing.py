@@ -30,15 +30,22 @@ def predicted_with(table: Table, changes: Iterable[pl.DataFrame]) -> Iterator[Ta
         stacked = predicted_again(table, _stacked(inputs, batch))
         outputs = stacked.frame.select(stacked.outputs).collect()
         for i, change in enumerate(batch):
-            changed = _stacked(inputs, [change])
             own = outputs.slice(i * table.height, table.height)
-            yield replace(changed.with_columns(own), outputs=stacked.outputs)
+            yield replace(with_changes(table, change).with_columns(own), outputs=stacked.outputs)
+
+
+def with_changes(table: Table, change: pl.DataFrame) -> Table:
+    """The table with these columns replaced, and without outputs."""
+    return _stacked(without_outputs(table), [change])
 
 
 def predicted_again(table: Table, other: Table) -> Table:
     """Other rows, with the outputs of the model that gave `table` its own."""
     if table.predict is None:
-        raise DataError("this check calls the model on other rows, so it needs Suite(model=...)")
+        raise DataError(
+            "this check calls the model on other rows, so stored predictions will not do: "
+            "it needs Suite(model=...) with a model that can be run"
+        )
     return table.predict(without_outputs(other))
 
 

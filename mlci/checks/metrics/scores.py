@@ -112,7 +112,7 @@ def _labels(table: Table) -> list[Any]:
     return [] if table.roles.label is None else label_classes(table)
 
 
-def _every_class(table: Table) -> dict[Any, pl.Expr]:
+def every_class(table: Table) -> dict[Any, pl.Expr]:
     by_class, labels = class_scores(table), _labels(table)
     if not by_class and len(labels) <= 2:
         chosen, score = score_of(table, None)
@@ -128,7 +128,7 @@ def _every_class(table: Table) -> dict[Any, pl.Expr]:
 def probabilities(table: Table, positive: Any) -> dict[Any, pl.Expr]:
     """The probability of each class, or of the positive one alone."""
     if positive is None and class_scores(table):
-        scores = _every_class(table)
+        scores = every_class(table)
     else:
         scores = dict([score_of(table, positive)])
     low, high = pl.min_horizontal(scores.values()).min(), pl.max_horizontal(scores.values()).max()
@@ -157,7 +157,7 @@ def _ranking_metric(
         return replace(estimate, rows=rows, missing=rows - labelled, limits=(0.0, 1.0))
 
     def plan(table: Table) -> Plan:
-        scores = _every_class(table) if average else dict([score_of(table, positive)])
+        scores = every_class(table) if average else dict([score_of(table, positive)])
         tallies = tuple(
             Tally(table.frame, {"score": s}, is_class(table, table.label(), c), ("count", "sum"))
             for c, s in scores.items()
