@@ -29,6 +29,7 @@ def read_delimited(paths: Sequence[Path], columns: Sequence[str] | None) -> pl.D
 
 
 def read_cells(path: Path, columns: Sequence[str] | None) -> pl.DataFrame:
+    """As text. With `columns` the file has no header, and if that is empty they are numbered."""
     import pyarrow as pa
     from pyarrow import csv as arrow
 
@@ -58,6 +59,7 @@ def read_cells(path: Path, columns: Sequence[str] | None) -> pl.DataFrame:
     if columns is None:
         columns = [name or f"unnamed_{at}" for at, name in enumerate(cells.row(0))]
         cells = cells.slice(1)
+    columns = columns or names
     if len(columns) != cells.width:
         raise DataError(f"{path.name} has {cells.width} columns, and columns= names {len(columns)}")
     refuse_repeated(columns)

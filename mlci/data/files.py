@@ -27,12 +27,13 @@ def format_suffix(path: str | Path) -> str:
 
 
 def read_files(root: Path, pattern: str, roles: Roles, columns: Sequence[str] | None) -> Table:
-    paths = _find(root, pattern)
+    paths = find_files(root, pattern)
     suffix = format_suffix(paths[0])
     if suffix in _NOT_READ:
+        coco = "; Data.coco(...) reads detections" if suffix == ".json" else ""
         raise DataError(
             f"cannot read {paths[0].name}: save it as CSV, Parquet, Arrow or JSON Lines, or give "
-            "Data a function that returns the table"
+            f"Data a function that returns the table{coco}"
         )
     if suffix in _PARQUET:
         return _read_parquet(paths, roles)
@@ -45,7 +46,7 @@ def read_files(root: Path, pattern: str, roles: Roles, columns: Sequence[str] | 
     return read_frame(pl.concat(parts, how="vertical_relaxed"), roles)
 
 
-def _find(root: Path, pattern: str) -> list[Path]:
+def find_files(root: Path, pattern: str) -> list[Path]:
     path = root / Path(pattern).expanduser()
     if path.is_file():
         return [path]

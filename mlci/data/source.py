@@ -1,10 +1,14 @@
 """`Data`: a table's source and the roles of its columns."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-from mlci.data.files import read_files
+import polars as pl
+
+from mlci.data.detections import BOX, emptied, read_coco, read_mot
+from mlci.data.files import find_files, read_files
 from mlci.data.frames import is_table, read_frame
 from mlci.data.table import Roles, Table
 from mlci.data.values import as_class, plain
@@ -13,6 +17,7 @@ from mlci.project import Site
 from mlci.text import summary_of
 
 Name = str | int
+Files = str | os.PathLike[str]
 
 
 class Data:
@@ -62,6 +67,60 @@ class Data:
         if self.roles.label in self.roles.outputs:
             raise DeclarationError(f"column {label!r} cannot be both the label and an output")
         self.site = Site.of_caller()
+
+    @classmethod
+    def mot(cls, files: Files, *, truth: bool = False, min_score: float | None = None) -> "Data":
+        """Detections or tracks in MOTChallenge's text format, one file for each video.
+
+        With `truth` they are ground truth, which has no scores.
+        """
+
+        def read(root: Path) -> pl.DataFrame:
+            return read_mot(find_files(root, os.fspath(files)), truth=truth)
+
+        return cls._of_boxes(files, read, truth, min_score)
+
+    @classmethod
+    def coco(
+        cls,
+        files: Files,
+        *,
+        images: Files | None = None,
+        truth: bool = False,
+        min_score: float | None = None,
+    ) -> "Data":
+        """Detections in COCO's JSON: a list of results, or a data set with its annotations.
+
+        `images` is the data set that a list of results is about, and names its videos and frames.
+        """
+
+        def read(root: Path) -> pl.DataFrame:
+            about = [] if images is None else find_files(root, os.fspath(images))
+            return read_coco(find_files(root, os.fspath(files)), about, truth=truth)
+
+        role = {"label" if truth else "prediction": "category"}
+        return cls._of_boxes(files, read, truth, min_score, **role)
+
+    @classmethod
+    def _of_boxes(
+        cls,
+        files: Files,
+        read: Callable[[Path], pl.DataFrame],
+        truth: bool,
+        min_score: float | None,
+        **roles: Any,
+    ) -> "Data":
+        if truth and min_score is not None:
+            raise DeclarationError("ground truth has no scores, so it takes no min_score")
+
+        def source() -> pl.DataFrame:
+            boxes = read(data.site.root())
+            return boxes if min_score is None else emptied(boxes, pl.col("score") >= min_score)
+
+        source.__name__ = repr(os.fspath(files))
+        score = None if truth else "score"
+        data = cls(source, entity="video", time="frame", box=BOX, score=score, **roles)
+        return data
 
     def read(self) -> Table:
         try:

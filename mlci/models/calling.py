@@ -16,7 +16,7 @@ import pandas as pd
 from mlci.errors import MlciError, ModelError
 from mlci.models.imports import is_project_code
 from mlci.models.loaders import Predictor, class_scores, load
-from mlci.models.names import PREDICTION, SECONDS, is_output
+from mlci.models.names import FRAME, PREDICTION, ROW, SCORE, SECONDS, TRACK, is_output
 from mlci.text import listing, summary_of
 
 
@@ -31,6 +31,8 @@ class Request:
     features: Sequence[str] | None
     batch_size: int
     timed: bool = False
+    box: Sequence[str] = ()
+    """The names of a box's sides, if the model is a detector."""
 
 
 def predict(
@@ -48,10 +50,12 @@ def predict(
             began = time.perf_counter()
             answer = predictor.call(batch)
             seconds = time.perf_counter() - began
-            answers.append(as_table(answer, rows))
-            if request.timed:
-                answers[-1][SECONDS] = seconds
-        return pd.concat(answers, ignore_index=True)
+            box = request.box
+            answers.append(_as_boxes(answer, box, start, rows) if box else as_table(answer, rows))
+            if request.timed:  # for each row that went in
+                timed = pd.DataFrame(index=range(rows)) if box else answers[-1]
+                answers[-1] = timed.assign(**{SECONDS: seconds})
+        return pd.concat([a for a in answers if len(a)] or answers, ignore_index=True)
     except MlciError:
         raise
     except (Exception, SystemExit) as error:
@@ -86,9 +90,31 @@ def _underscored(name: str) -> str:
     return re.sub(r"\W", "_", name)
 
 
+def _as_boxes(answer: Any, box: Sequence[str], start: int, rows: int) -> pd.DataFrame:
+    needed = [ROW, *box, SCORE]
+    found = pd.DataFrame(_in_pandas(answer)).rename(columns=str)
+    if found.empty:
+        found = pd.DataFrame({name: [] for name in needed}, dtype=float)
+    if absent := [name for name in needed if name not in found]:
+        raise ModelError(
+            f"a detector returns the columns {listing(needed)}, and it left out {listing(absent)}"
+        )
+    if not (inside := found[ROW].isin(range(rows))).all():
+        raise ModelError(
+            f"it returned a box with {ROW} {found[ROW][~inside].iloc[0]}, and {ROW} is the "
+            f"position of the box's frame in the batch, from 0 to {rows - 1}"
+        )
+    names = [*box, SCORE, *(name for name in (PREDICTION, TRACK) if name in found)]
+    return found[names].assign(**{FRAME: found[ROW].astype("int64") + start})
+
+
+def _in_pandas(answer: Any) -> Any:
+    is_other = not isinstance(answer, pd.DataFrame) and hasattr(answer, "to_pandas")
+    return answer.to_pandas() if is_other else answer
+
+
 def as_table(answer: Any, rows: int) -> pd.DataFrame:
-    if not isinstance(answer, pd.DataFrame) and hasattr(answer, "to_pandas"):
-        answer = answer.to_pandas()
+    answer = _in_pandas(answer)
     if not isinstance(answer, (pd.DataFrame, Mapping)):
         shape = np.shape(answer)
         is_matrix = len(shape) == 2 and shape[1] > 1
@@ -99,10 +125,10 @@ def as_table(answer: Any, rows: int) -> pd.DataFrame:
             f"it returned the columns {listing(answer)}, and none is named prediction, score "
             "or score_<class>"
         )
-    return pd.DataFrame({name: _as_column(answer[name], rows) for name in names})
+    return pd.DataFrame({name: as_column(answer[name], rows) for name in names})
 
 
-def _as_column(values: Any, rows: int) -> pd.Series[Any]:
+def as_column(values: Any, rows: int) -> pd.Series[Any]:
     shape = np.shape(values)
     if shape not in ((rows,), (rows, 1)):
         got = f"{shape[0]:,} values" if len(shape) == 1 else f"the shape {shape}"

@@ -7,6 +7,11 @@ SCORE = "score"
 CLASS_SCORE = "score_"
 OLD_PREDICTION = "__old_prediction"
 SECONDS = "__seconds"
+TRACK = "track"
+ROW = "row"
+"""In a detector's answer: the position of a box's frame in the batch."""
+FRAME = "__frame"
+"""The same in the whole table of frames."""
 
 
 def is_output(name: str) -> bool:

@@ -9,7 +9,8 @@ import polars as pl
 from mlci.data.table import Table
 from mlci.data.values import NOTHING, NUMBER, TEXT, as_class, kind_of_type
 from mlci.errors import DataError, ModelError
-from mlci.models.names import CLASS_SCORE, OLD_PREDICTION, PREDICTION, SCORE
+from mlci.models.detecting import with_detections
+from mlci.models.names import CLASS_SCORE, FRAME, OLD_PREDICTION, PREDICTION, SCORE, TRACK
 from mlci.text import listing
 
 
@@ -26,14 +27,14 @@ def stored_outputs(table: Table) -> pl.DataFrame:
 
 def with_outputs(table: Table, outputs: pl.DataFrame, threshold: float | None = None) -> Table:
     outputs = outputs.with_columns(pl.selectors.float().fill_nan(None))
-    for column in outputs:
-        if column.has_nulls():
-            raise ModelError(
-                f"{column.name} is missing on {column.null_count():,} of {len(column):,} rows, "
-                f"first at position {column.is_null().arg_max()}"
-            )
-        if column.name != PREDICTION and kind_of_type(column.dtype) != NUMBER:
-            raise ModelError(f"{column.name} holds {kind_of_type(column.dtype)}, not numbers")
+    _refuse_unusable(table, outputs)
+    if table.roles.box:
+        _refuse_taken(table, outputs)
+        names = tuple(name for name in outputs.columns if name != FRAME)
+        if FRAME in outputs.columns:
+            return replace(with_detections(table, outputs, threshold), outputs=names)
+        if threshold is None and table.roles.label is None:  # a box's score decides no class
+            return replace(table.with_columns(outputs), outputs=names)
 
     by_class = class_scores(replace(table, outputs=tuple(outputs.columns)))
     positive = table.roles.positive
@@ -51,16 +52,36 @@ def with_outputs(table: Table, outputs: pl.DataFrame, threshold: float | None = 
                 "if the classes are not 0 and 1, give Data(positive=...)"
             )
 
+    _refuse_taken(table, outputs)
+    return replace(table.with_columns(outputs), outputs=tuple(outputs.columns))
+
+
+def _refuse_unusable(table: Table, outputs: pl.DataFrame) -> None:
+    needed = pl.repeat(True, outputs.height, eager=True)
+    if FRAME not in outputs.columns and any(column.has_nulls() for column in outputs):
+        for side in table.roles.box:  # a missing box marks an empty frame
+            needed &= table.frame.select(table.column(side).is_not_null()).collect().to_series()
+    for column in outputs.drop(TRACK, strict=False):
+        if column.has_nulls() and (missing := column.is_null() & needed).any():
+            raise ModelError(
+                f"{column.name} is missing on {missing.sum():,} of {len(column):,} rows, "
+                f"first at position {missing.arg_max()}"
+            )
+        is_empty = column.null_count() == len(column)
+        if column.name != PREDICTION and kind_of_type(column.dtype) != NUMBER and not is_empty:
+            raise ModelError(f"{column.name} holds {kind_of_type(column.dtype)}, not numbers")
+
+
+def _refuse_taken(table: Table, outputs: pl.DataFrame) -> None:
     if taken := [n for n in outputs.columns if n in table.schema and n not in table.roles.outputs]:
         raise DataError(
             f"the data has a column {listing(taken)}, which is the name of an output: rename it, "
             "or give it that role in Data"
         )
-    return replace(table.with_columns(outputs), outputs=tuple(outputs.columns))
 
 
 def with_baseline(new: Table, old: Table) -> Table:
-    if PREDICTION in old.outputs:
+    if PREDICTION in old.outputs and FRAME not in old.schema:
         new = new.with_columns(old.frame.select(pl.col(PREDICTION).alias(OLD_PREDICTION)).collect())
     return replace(new, baseline=old)
 

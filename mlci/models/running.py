@@ -18,7 +18,7 @@ from mlci.data.table import Roles, Table
 from mlci.errors import DataError, ModelError
 from mlci.models.imports import importing_from, is_project_code
 from mlci.models.model import Model, is_predictions
-from mlci.models.names import PREDICTION, is_output
+from mlci.models.names import FRAME, PREDICTION, is_output
 from mlci.text import listing, plural
 
 if TYPE_CHECKING:
@@ -48,6 +48,8 @@ def run(
         return _joined(read_files(tree.root, source, Roles(), None), table)
     from mlci.models.calling import Request, predict
 
+    if FRAME in table.schema:
+        raise ModelError("this check needs one prediction for each row, and not a detector's boxes")
     roles = table.roles
     request = Request(
         columns=[name for name in table.schema if name not in (roles.label, *roles.outputs)],
@@ -56,6 +58,8 @@ def run(
         features=features,
         batch_size=table.timed_batch or model.batch_size,
         timed=table.timed_batch is not None,
+        # Where the table has the boxes, the model is one that classifies them.
+        box=() if table.schema.keys() >= {*roles.box} else roles.box,
     )
     if model.python or tree.top != tree.working_top:
         return _in_worker(model, source, request, tree, table)
