@@ -14,6 +14,7 @@ from mlci.checks import expressions
 from mlci.data.table import Table
 from mlci.data.values import NOTHING, kind_of_type
 from mlci.errors import DataError
+from mlci.models.changing import rows_at
 
 T = TypeVar("T")
 Within = float | timedelta
@@ -75,7 +76,8 @@ class Inspector:
 
     def scope(self, table: Table, condition: pl.Expr) -> "Scope":
         inside = evaluated(table, expressions.condition(condition, table)).fill_null(False)
-        return Scope(rows_at(table, inside.arg_true()), inside.arg_true())
+        # From a copy, since `per_table` never frees a table that its answer refers to.
+        return Scope(rows_at(replace(table), inside.arg_true().to_numpy()), inside.arg_true())
 
 
 @dataclass(frozen=True)
@@ -101,16 +103,6 @@ def evaluated(table: Table, expression: pl.Expr) -> pl.Series:
     """A value for each row, also where the expression is a constant."""
     values = table.frame.with_columns(__value=expression).select("__value")
     return values.collect(engine="in-memory").to_series().alias("")
-
-
-def rows_at(table: Table, positions: pl.Series) -> Table:
-    to_pandas = table.to_pandas  # not the table itself, which `per_table` could then never free
-    return replace(
-        table,
-        frame=table.frame.select(pl.all().gather(positions)).collect().lazy(),
-        height=len(positions),
-        to_pandas=lambda names: to_pandas(names).iloc[positions.to_numpy()],
-    )
 
 
 def spread(values: Any, positions: Any, height: int) -> pl.Series:

@@ -45,6 +45,14 @@ def ticks(table: Table) -> pl.Expr:
     return pl.when(value.is_finite()).then(value)
 
 
+def from_ticks(values: pl.Series, table: Table) -> pl.Series:
+    """In the time column's own type."""
+    dtype = table.schema.get(table.roles.time or "", pl.Null())
+    if dtype == pl.Null:
+        return pl.Series([None] * len(values))
+    return (values.cast(pl.Int32) if dtype == pl.Date else values).cast(dtype)
+
+
 def span(within: Within, table: Table) -> float:
     """A length of time in `ticks`."""
     ticks(table)
