@@ -27,24 +27,24 @@ _LONG_NUMBER = r"^-?(\d{12,}$|inf)"  # saved again as 1.23457E+11, or taken for 
 
 
 def write_sheet(frame: pl.DataFrame, path: Path) -> None:
-    """Refuses to replace a file, which may hold a person's work."""
+    refuse_to_replace(path)
     names = _guarded(pl.Series(frame.columns, dtype=pl.String), _AT_RISK)
     cells = pl.DataFrame(_written(c).alias(name) for c, name in zip(frame, names, strict=True))
     path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with path.open("xb") as file:
-            # Without the mark, Excel does not take the file for UTF-8.
-            cells.write_csv(file, include_bom=True)
-    except FileExistsError:
-        raise MlciError(f"{path} exists, and may hold edits: remove it, or name another") from None
+    with path.open("xb") as file:
+        cells.write_csv(
+            file, include_bom=True
+        )  # without the mark, Excel does not take it for UTF-8
+
+
+def refuse_to_replace(path: Path) -> None:
+    if path.exists():
+        raise MlciError(f"{path} exists, and may hold edits: remove it, or name another")
 
 
 def read_sheet(path: Path, types: Mapping[str, pl.DataType]) -> pl.DataFrame:
     """The named columns, with these types. An empty cell is missing."""
-    if not path.is_file():
-        raise DataError(f"there is no file {path}")
-    cells = read_cells(path, None)
-    cells.columns = _bare(pl.Series(cells.columns)).to_list()
+    cells = _cells(path)
     if absent := [name for name in types if name not in cells.columns]:
         raise DataError(
             f"{path.name} has no column {listing(absent)}; "
@@ -63,6 +63,18 @@ def read_sheet(path: Path, types: Mapping[str, pl.DataType]) -> pl.DataFrame:
             )
         columns.append(values)
     return pl.DataFrame(columns)
+
+
+def sheet_columns(path: Path) -> list[str]:
+    return _cells(path).columns
+
+
+def _cells(path: Path) -> pl.DataFrame:
+    if not path.is_file():
+        raise DataError(f"there is no file {path}")
+    cells = read_cells(path, None)
+    cells.columns = _bare(pl.Series(cells.columns)).to_list()
+    return cells
 
 
 def _written(column: pl.Series) -> pl.Series:

@@ -1,0 +1,84 @@
+"""`mlci labels`: the options. mlci.cli.reviewing does the work."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(
+    help="Export what assertions propose, pick rows for people to label, and take labels back.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+Which = Annotated[
+    str | None, typer.Option("--suite", metavar="NAME", help="The suite, if there are several.")
+]
+Out = Annotated[Path, typer.Option(help="The file to write: CSV, or Parquet by its suffix.")]
+Include = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN", help="Add this input column; repeatable.")
+]
+Truth = Annotated[
+    str | None,
+    typer.Option(metavar="FILES", help="True boxes of some frames: MOT, COCO, or a table."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+@app.command()
+def propose(
+    out: Out = Path("proposals.csv"),
+    min_confidence: Annotated[
+        float | None, typer.Option(help="From 0 to 1. Default: only what is likely right.")
+    ] = None,
+    include: Include = None,
+    truth: Truth = None,
+    which: Which = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write the labels that assertions propose, most confident first."""
+    from mlci.cli import reviewing
+
+    with reviewing.review(which, truth) as review:
+        summary = reviewing.propose(review, out, min_confidence, include or [])
+    summary.print(as_json)
+
+
+@app.command()
+def select(
+    budget: Annotated[int, typer.Option(help="How many rows, or frames, to pick.")],
+    out: Out = Path("to-label.csv"),
+    seed: int = 0,
+    fallback: Annotated[
+        str, typer.Option(help="uncertainty or random: for when no assertion's firing fell.")
+    ] = "uncertainty",
+    include: Include = None,
+    truth: Truth = None,
+    which: Which = None,
+    push: Annotated[bool, typer.Option("--push", help="Fetch the ledger, and push it.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Pick rows for people to label, and record the round in the ledger."""
+    from mlci.cli import reviewing
+
+    with reviewing.review(which, truth, push=push) as review:
+        summary = reviewing.select(review, out, budget, seed, fallback, include or [])
+    summary.print(as_json)
+
+
+@app.command("import")
+def import_labels(
+    sheet: Annotated[Path, typer.Argument(help="Proposals or picked rows, as a person left them.")],
+    out: Annotated[Path, typer.Option(help="The Parquet file to add to.")] = Path("labels.parquet"),
+    new_classes: Annotated[
+        bool, typer.Option("--new-classes", help="Accept labels that no row or model has had.")
+    ] = False,
+    which: Which = None,
+    as_json: AsJson = False,
+) -> None:
+    """Read an edited CSV file, and keep its labels with their types."""
+    from mlci.cli import reviewing
+
+    with reviewing.review(which) as review:
+        summary = reviewing.take(review, sheet, out, new_classes=new_classes)
+    summary.print(as_json)

@@ -1,0 +1,159 @@
+"""The work of `mlci labels`."""
+
+import json
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from rich.text import Text
+
+from mlci.checks.assertion import inspector_of
+from mlci.cli.output import write
+from mlci.data.files import TABLE_SUFFIXES, format_suffix
+from mlci.data.source import Data
+from mlci.data.spreadsheet import refuse_to_replace, write_sheet
+from mlci.errors import DeclarationError
+from mlci.labels.importing import keep_labels
+from mlci.labels.merging import merged
+from mlci.labels.proposals import LIKELY_RIGHT
+from mlci.labels.review import Review
+from mlci.labels.sheets import box_names
+from mlci.plugin.discovery import discover
+from mlci.project import find_root
+from mlci.reporting.terminal import new_table
+from mlci.suite import Suite
+from mlci.text import listing, plural
+from mlci.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Summary:
+    facts: dict[str, Any]
+    note: str
+    rows: Sequence[Sequence[str]] = ()
+    """A table, with its headings first."""
+
+    def print(self, as_json: bool) -> None:
+        if as_json:
+            print(json.dumps(self.facts, indent=2))
+            return
+        if len(self.rows) > 1:
+            table = new_table(*self.rows[0])
+            for row in self.rows[1:]:
+                table.add_row(*map(Text, row))
+            write(table, sys.stdout)
+        write(self.note, sys.stdout)
+
+
+@contextmanager
+def review(which: str | None, truth: str | None = None, *, push: bool = False) -> Iterator[Review]:
+    root = find_root(Path.cwd())
+    # What a user's code prints must not end up in the JSON.
+    with Workspace() as workspace, redirect_stdout(sys.stderr):
+        name, suite = _chosen(discover(root), which)
+        if push:
+            workspace.ledger(root).fetch()
+        yield Review(suite, name, workspace, _truth(truth, suite) if truth else None)
+        if push:
+            workspace.ledger(root).push()
+
+
+def _chosen(suites: dict[str, Suite], which: str | None) -> tuple[str, Suite]:
+    """By default the only suite, or the only one that can correct anything."""
+    if which is not None and which not in suites:
+        raise DeclarationError(f"there is no suite {which!r}, only {listing(suites)}")
+    correcting = [
+        name
+        for name, suite in suites.items()
+        if any(found and found.targets for found in map(inspector_of, suite.checks))
+    ]
+    names = [which] if which else correcting or list(suites)
+    if len(names) > 1:
+        raise DeclarationError(f"say which suite with --suite: {listing(names)}")
+    return names[0], suites[names[0]]
+
+
+def _truth(files: str, suite: Suite) -> Data:
+    path, suffix, roles = Path.cwd() / files, format_suffix(files), suite.data.roles
+    if suffix not in TABLE_SUFFIXES:
+        return (Data.coco if suffix == ".json" else Data.mot)(path, truth=True)
+    return Data(
+        path, entity=roles.entity, time=roles.time, box=roles.box or None, label=roles.label
+    )
+
+
+def _save(rows: pl.DataFrame, out: Path) -> None:
+    if out.suffix.lower() != ".parquet":
+        write_sheet(rows, out)
+        return
+    out.parent.mkdir(parents=True, exist_ok=True)
+    rows.write_parquet(out)
+
+
+def propose(review: Review, out: Path, least: float | None, include: Sequence[str]) -> Summary:
+    refuse_to_replace(out)
+    if not review.findings.corrections:
+        raise DeclarationError(
+            f"no assertion of {review.name} proposes corrections: add one such as "
+            "mlci.flicker(within=...), or give one .correct_with(...)"
+        )
+    least = LIKELY_RIGHT if least is None else least
+    rows, precision = review.proposals(least, include), review.precision(least)
+    _save(rows, out)
+    candidates = [merged(*each) for each in review.findings.corrections.items()]
+    doubtful = sum(
+        c.filter(~pl.col("tied"), pl.col("confidence") < least).height for c in candidates
+    )
+    disputed = sum(c.filter("tied")["position"].n_unique() for c in candidates)
+    note = f"Wrote {plural(rows.height, 'proposal')} to {out}."
+    if doubtful:
+        note += f" Left out {doubtful:,} with a confidence below {least:g}."
+    if disputed:
+        note += f" Assertions tie on {plural(disputed, 'row')}; `mlci labels select` offers those."
+
+    def share(value: float | None, labelled: int) -> str:
+        return "" if value is None else f"{value:.1%} of {labelled:,}"
+
+    table = [
+        (name, f"{fired:,}", share(real, known), f"{made:,}", share(right, judged))
+        for name, fired, known, real, made, judged, right in precision.rows()
+    ]
+    table.insert(0, ("assertion", "fired", "real errors", "proposals", "right"))
+    if not (precision["labelled"].sum() or precision["proposals_labelled"].sum()):
+        table = [(row[0], row[1], row[3]) for row in table]  # type: ignore[misc]
+    facts = {"suite": review.name, "file": str(out), "proposals": rows.height}
+    facts |= {"doubtful": doubtful, "disputed": disputed, "assertions": precision.to_dicts()}
+    return Summary(facts, note, table)
+
+
+def select(
+    review: Review, out: Path, budget: int, seed: int, fallback: str, include: Sequence[str]
+) -> Summary:
+    refuse_to_replace(out)
+    with review.selection(budget, seed, fallback, include) as rows:
+        if rows.height:
+            _save(rows, out)
+    is_frames = bool(review.findings.table.roles.box)
+    unit, blank = ("frame", "the boxes") if is_frames else ("row", "`proposed`")
+    note = f"Wrote {plural(rows.height, unit)} to {out}. Fill in {blank}, then import it."
+    if rows.height < budget:
+        note = f"{note if rows.height else ''} Every other {unit} is labelled, sealed or picked."
+    counts = dict(
+        rows.group_by("assertion").len().sort(-pl.col("len").cast(int), "assertion").rows()
+    )
+    facts = {"suite": review.name, "file": str(out) if rows.height else None, "picked": rows.height}
+    table = [("picked by", f"{unit}s"), *((name, f"{count:,}") for name, count in counts.items())]
+    return Summary(facts | {"by": counts}, note.strip(), table)
+
+
+def take(review: Review, sheet: Path, out: Path, *, new_classes: bool) -> Summary:
+    if out.suffix.lower() != ".parquet":
+        raise DeclarationError(f"labels keep their types in Parquet, so name {out.stem}.parquet")
+    labels = review.read(sheet, new_classes=new_classes)
+    total = keep_labels(labels, out, box_names(review.findings.table))
+    facts = {"suite": review.name, "file": str(out), "imported": labels.height, "total": total}
+    return Summary(facts, f"Took {plural(labels.height, 'label')}; {out} now holds {total:,}.")
