@@ -1,10 +1,14 @@
 """The public names. `mlci` imports this module when one of them is first used."""
 
-from mlci.checks import metrics
+from mlci.checks import boxes, metrics
 from mlci.checks.assertion import Assertion, rule
 from mlci.checks.between import no_shared_ids, no_shared_rows, train_test_gap
 from mlci.checks.check import Check
 from mlci.checks.column import column
+from mlci.checks.consistency import agree, consistent
+from mlci.checks.flicker import flicker
+from mlci.checks.functions import assertion
+from mlci.checks.label_errors import label_errors
 from mlci.checks.leakage import label_leakage
 from mlci.checks.measure import Measure
 from mlci.checks.reliance import reliance, reliance_shift
@@ -12,6 +16,7 @@ from mlci.checks.shift.concept import concept_shift
 from mlci.checks.shift.drift import drift
 from mlci.checks.shift.profile import Profile
 from mlci.checks.slices import slice_gap, slice_regression
+from mlci.checks.steps import max_jump, transitions
 from mlci.checks.tables import has_columns, no_duplicate_rows, row_count, unique
 from mlci.data.source import Data
 from mlci.errors import MlciError
@@ -37,14 +42,21 @@ __all__ = [
     "Report",
     "Result",
     "Suite",
+    "agree",
+    "assertion",
+    "boxes",
     "column",
     "concept_shift",
+    "consistent",
     "decide",
     "drift",
     "explanation_table",
     "find_slices",
+    "flicker",
     "has_columns",
+    "label_errors",
     "label_leakage",
+    "max_jump",
     "metrics",
     "no_duplicate_rows",
     "no_shared_ids",
@@ -57,5 +69,6 @@ __all__ = [
     "slice_gap",
     "slice_regression",
     "train_test_gap",
+    "transitions",
     "unique",
 ]

@@ -16,7 +16,7 @@ from mlci.diagnosis import Diagnosis
 from mlci.engine.scan import scan
 from mlci.engine.tally import POSITION
 from mlci.errors import MlciError
-from mlci.models.names import CLASS_SCORE, is_output
+from mlci.models.names import CLASS_SCORE, TRACK, is_output
 from mlci.models.outputs import same_outputs, stored_outputs, with_baseline, with_outputs
 from mlci.report import Report, rows_that_fire
 from mlci.results import Result
@@ -83,8 +83,12 @@ class Evaluation:
 
     def reads_outputs(self, check: Check) -> bool:
         schema = self.workspace.table(self.suite.data).schema
+        detected = (
+            {*self.suite.data.roles.box, TRACK} - {*schema} if self.suite.data.roles.box else ()
+        )
         return any(
-            is_output(name) and not (name.startswith(CLASS_SCORE) and name in schema)
+            name in detected
+            or (is_output(name) and not (name.startswith(CLASS_SCORE) and name in schema))
             for name in check.measure.columns
         )
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from pathlib import Path
 
 import polars as pl
 
@@ -14,6 +15,8 @@ from mlci.data.source import Data
 from mlci.errors import DeclarationError
 from mlci.evaluation import Evaluation
 from mlci.explain.local import RowExplanation
+from mlci.labels.proposals import LIKELY_RIGHT
+from mlci.labels.review import Review
 from mlci.models.model import Model
 from mlci.project import Site
 from mlci.report import Report
@@ -71,6 +74,50 @@ class Suite:
         """Its rows and the model's outputs on them, as a reference for drift and concept shift."""
         with Workspace() as workspace:
             return Profile.of(Evaluation(self, self.name, workspace).predicted)
+
+    def correct(self, *, min_confidence: float = 0.5, truth: Data | None = None) -> pl.DataFrame:
+        """The table with the assertions' corrections made, and `corrected` true on those rows."""
+        with Review.of(self, truth) as review:
+            return review.corrected(min_confidence)
+
+    def propose_labels(
+        self,
+        *,
+        min_confidence: float = LIKELY_RIGHT,
+        include: Iterable[str] = (),
+        truth: Data | None = None,
+    ) -> pl.DataFrame:
+        """Corrections to train on, most confident first. `truth` holds some frames' true boxes."""
+        with Review.of(self, truth) as review:
+            return review.proposals(min_confidence, include)
+
+    def assertion_precision(
+        self, *, min_confidence: float = LIKELY_RIGHT, truth: Data | None = None
+    ) -> pl.DataFrame:
+        """How often each assertion, and each of its proposals, is right on the labelled rows."""
+        with Review.of(self, truth) as review:
+            return review.precision(min_confidence)
+
+    def select_labels(
+        self,
+        budget: int,
+        *,
+        seed: int = 0,
+        fallback: str = "uncertainty",
+        include: Iterable[str] = (),
+        truth: Data | None = None,
+    ) -> pl.DataFrame:
+        """Rows for people to label. The round is recorded in the ledger."""
+        with (
+            Review.of(self, truth) as review,
+            review.selection(budget, seed, fallback, include) as rows,
+        ):
+            return rows
+
+    def read_labels(self, path: str | Path, *, new_classes: bool = False) -> pl.DataFrame:
+        """What a person has kept in a CSV of proposals or picked rows, with its types."""
+        with Review.of(self) as review:
+            return review.read(self.site.root() / path, new_classes=new_classes)
 
     def __repr__(self) -> str:
         return f"<suite {self.name}: {len(self.checks)} checks on {self.data}>"

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from mlci.cli import plan, testset
+from mlci.cli import labels, plan, testset
 from mlci.errors import MlciError
 
 app = typer.Typer(
@@ -83,6 +83,7 @@ def log(
 
 
 app.command()(plan.plan)
+app.add_typer(labels.app, name="labels")
 app.add_typer(testset.app, name="testset")
 
 

@@ -53,6 +53,8 @@ ARGUMENTS = {
     "measure": metrics.accuracy(),
 }
 ON_TEXT = {"one_of", "matches", "share", "histogram", "most_common", "distinct", "values_per"}
+# These need ids, entities, times or a second model, and are tried in their own tests.
+NEED_ROLES = {"no_shared_ids", "agree", "consistent", "flicker", "max_jump", "transitions"}
 
 
 def called(function):
@@ -69,7 +71,7 @@ def discovered():
     for name in (name for name in dir(mlci.column("text")) if name[0] != "_" and name != "name"):
         yield called(getattr(mlci.column("text" if name in ON_TEXT else "number"), name))
     for function in (getattr(mlci, name) for name in mlci.__all__):
-        if inspect.isfunction(function) and function is not mlci.no_shared_ids:  # there are no ids
+        if inspect.isfunction(function) and function.__name__ not in NEED_ROLES:
             returns = inspect.signature(function).return_annotation
             if returns in (mlci.Measure, mlci.Assertion, mlci.Check):
                 yield called(function)
