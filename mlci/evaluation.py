@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from mlci.checks.check import Check
+from mlci.checks.conflicts import with_conflicts
 from mlci.checks.plan import Estimate, Plan
 from mlci.data.table import Table
 from mlci.diagnosis import Diagnosis
@@ -17,7 +18,7 @@ from mlci.engine.scan import scan
 from mlci.engine.tally import POSITION
 from mlci.errors import MlciError
 from mlci.models.names import CLASS_SCORE, TRACK, is_output
-from mlci.models.outputs import same_outputs, stored_outputs, with_baseline, with_outputs
+from mlci.models.outputs import same_outputs, with_baseline
 from mlci.report import Report, rows_that_fire
 from mlci.results import Result
 from mlci.text import listing, summary_of
@@ -61,6 +62,7 @@ class Evaluation:
                 table, plan = planned[check]
                 result = result if result.holds else _explained(result, check, table)
                 self._results[check] = self._diagnosis.explained(result, check, table, plan)
+        self._results |= with_conflicts({check: self._results[check] for check in estimates})
 
         sources = {check.name: (check, table) for check, (table, _) in planned.items()}
         return Report(self.name, [self._results[check] for check in checks], sources)
@@ -101,11 +103,7 @@ class Evaluation:
 
     @cached_property
     def predicted(self) -> Table:
-        data, model = self.suite.data, self.suite.model
-        if model is not None:
-            return self.workspace.predicted(data, model, self.name)
-        table = self.workspace.table(data)
-        return with_outputs(table, stored_outputs(table)) if data.roles.outputs else table
+        return self.workspace.with_outputs(self.suite.data, self.suite.model, self.name)
 
     @cached_property
     def _compared(self) -> Table:

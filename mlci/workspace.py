@@ -16,7 +16,7 @@ from mlci.history.ledger import Ledger
 from mlci.history.repository import Repository, short
 from mlci.models.locating import Locator
 from mlci.models.model import Model, is_predictions
-from mlci.models.outputs import with_outputs
+from mlci.models.outputs import stored_outputs, with_outputs
 from mlci.models.revisions import AbsentModel, Revisions
 from mlci.models.running import Tree, run
 from mlci.results import ModelRecord
@@ -84,6 +84,13 @@ class Workspace:
             return self.baseline(root)
         except HistoryError:
             return None
+
+    def with_outputs(self, data: Data, model: Model | None, suite: str) -> Table:
+        """The table with the model's outputs, or else with those that it stores."""
+        if model is not None:
+            return self.predicted(data, model, suite)
+        table = self.table(data)
+        return with_outputs(table, stored_outputs(table)) if data.roles.outputs else table
 
     def predicted(self, data: Data, model: Model, suite: str) -> Table:
         """The table with the outputs of the model under judgement."""
