@@ -57,8 +57,7 @@ class _Flickers:
     @classmethod
     def of(cls, line: Timeline, values: pl.Series, within: float) -> "_Flickers":
         classes = line.along(values)
-        find = _untied if line.moments.all() else _tied
-        rows, before, after = find(line, classes)
+        rows, before, after = _returns(line, classes)
         lasted = line.time[after] - line.time[before]
         soon = lasted <= within
         return cls(line, values, classes, within, rows[soon], before[soon], lasted[soon])
@@ -78,43 +77,47 @@ class _Flickers:
         )
 
 
-def _untied(line: Timeline, classes: Array) -> tuple[Array, Array, Array]:
-    """The rows of each run between two runs of one value, and the nearest row of those two."""
-    starts = np.flatnonzero(line.first | changes(classes))
-    value, follows = classes[starts], ~line.first[starts]
-    runs = np.flatnonzero((value[:-2] == value[2:]) & follows[1:-1] & follows[2:]) + 1
-    start, end = starts[runs], starts[runs + 1]
-    lengths = end - start
-    return ranges(start, lengths), np.repeat(start - 1, lengths), np.repeat(end, lengths)
+def _returns(line: Timeline, classes: Array) -> tuple[Array, Array, Array]:
+    """Each row of B between two rows of A, however far apart, and those two rows."""
+    cuts = line.first | changes(classes)
+    contested = np.flatnonzero(cuts & ~line.moments)
+    if len(contested):  # no run reaches into or out of a time that holds several values
+        moments = np.flatnonzero(line.moments)
+        following = np.searchsorted(moments, contested)
+        cuts[moments[following - 1]] = cuts[moments[following[following < len(moments)]]] = True
+    starts = np.flatnonzero(cuts)
+    ends, value, first = np.append(starts[1:], len(cuts)), classes[starts], line.first[starts]
+    if len(contested):
+        runs, before, after = _among_ties(value, first, line.moments[starts])
+    else:
+        runs = np.flatnonzero((value[:-2] == value[2:]) & ~first[1:-1] & ~first[2:]) + 1
+        before, after = runs - 1, runs + 1
+    lengths = ends[runs] - starts[runs]
+    rows = ranges(starts[runs], lengths)
+    return rows, np.repeat(ends[before] - 1, lengths), np.repeat(starts[after], lengths)
 
 
-def _tied(line: Timeline, classes: Array) -> tuple[Array, Array, Array]:
-    """The same, where one time may hold several values, of which none comes first.
+def _among_ties(value: Array, first: Array, opens: Array) -> tuple[Array, Array, Array]:
+    """The runs of B and their runs of A, where the runs of one time form a block in no order.
 
-    A row looks each way for the nearest time that holds another value than its own. If that
-    time holds two others, it is not clear what A is, and the row does not fire.
+    A run looks each way for the nearest block with another value than its own. If that block
+    holds two others, it is not clear what A is, and the run does not fire.
     """
-    starts = np.flatnonzero(line.moments)
-    moment = np.cumsum(line.moments) - 1
-    low, high = np.minimum.reduceat(classes, starts), np.maximum.reduceat(classes, starts)
-    is_low, is_high = classes == low[moment], classes == high[moment]
+    starts, block = np.flatnonzero(opens), np.cumsum(opens) - 1
+    low, high = np.minimum.reduceat(value, starts), np.maximum.reduceat(value, starts)
+    is_low, is_high = value == low[block], value == high[block]
     crowded = np.logical_or.reduceat(~is_low & ~is_high, starts)
-    low_row, high_row = starts.copy(), starts.copy()
-    low_row[moment[is_low]], high_row[moment[is_high]] = is_low.nonzero()[0], is_high.nonzero()[0]
-    entity = np.cumsum(line.first[starts])
-    edges = np.flatnonzero(changes(low) | changes(high) | changes(entity) | (low != high))
-    run = np.repeat(np.arange(len(edges)), np.diff(edges, append=len(starts)))
+    low_run, high_run, entity = starts.copy(), starts.copy(), np.cumsum(first[starts])
+    low_run[block[is_low]], high_run[block[is_high]] = is_low.nonzero()[0], is_high.nonzero()[0]
 
-    def other(step: int, beyond: Array) -> tuple[Array, Array]:
-        near = np.clip(moment + step, 0, len(starts) - 1)
-        same = (low[near] == classes) & (high[near] == classes)
-        wanted = np.where(same, beyond[run[near]], moment + step)
+    def other(step: int) -> tuple[Array, Array]:
+        near = np.clip(block + step, 0, len(starts) - 1)
+        wanted = block + step * (1 + ((low[near] == value) & (high[near] == value)))
         at = np.clip(wanted, 0, len(starts) - 1)
-        clear = (low[at] == high[at]) | (low[at] == classes) | (high[at] == classes)
-        found = (at == wanted) & (entity[at] == entity[moment]) & clear & ~crowded[at]
-        return np.where(low[at] == classes, high_row[at], low_row[at]), found
+        clear = (low[at] == high[at]) | (low[at] == value) | (high[at] == value)
+        found = (at == wanted) & (entity[at] == entity[block]) & clear & ~crowded[at]
+        return np.where(low[at] == value, high_run[at], low_run[at]), found
 
-    before, has_before = other(-1, edges - 1)
-    after, has_after = other(1, np.append(edges[1:], len(starts)))
-    rows = np.flatnonzero(has_before & has_after & (classes[before] == classes[after]))
-    return rows, before[rows], after[rows]
+    (before, has_before), (after, has_after) = other(-1), other(1)
+    runs = np.flatnonzero(has_before & has_after & (value[before] == value[after]))
+    return runs, before[runs], after[runs]

@@ -43,21 +43,18 @@ def transitions(allowed: Mapping[Any, Any], *, column: str = PREDICTION) -> Asse
         pairs = [[number.get(comparable(end, kind, column), -1) for end in step] for step in steps]
         count = len(known)
         legal = [old * count + new for old, new in pairs if min(old, new) >= 0]
-        state = states.gather(line.positions).replace_strict(
-            known, range(count), return_dtype=pl.Int64
-        )
-        rows = pl.DataFrame({"moment": np.cumsum(line.moments), "state": state})
-        distinct, new, old = rows.unique(), pl.col("state"), pl.col("state_right")
-        opening = pl.Series(rows["moment"].filter(line.first)).implode()
-        broken = (
-            distinct.filter(~pl.col("moment").is_in(opening))
-            .join(distinct.with_columns(pl.col("moment") + 1), on="moment")
-            .group_by("moment", "state")
-            .agg(fine=((old == new) | (old * count + new).is_in(legal)).any())
-            .filter(~pl.col("fine"))
-        )
-        fired = rows.with_row_index().join(broken, on=["moment", "state"], how="semi")
-        return line.severity(table.height, fired["index"].to_numpy(), 1)
+        numbered = states.replace_strict(known, range(count), default=None, return_dtype=pl.Int64)
+        state, (rows, before) = numbered.gather(line.positions).to_numpy(), line.steps()
+        moved = state[rows] != state[before]
+        rows, before, moment = rows[moved], before[moved], np.cumsum(line.moments)
+        asked = np.flatnonzero(np.isin(moment, moment[before], kind="table"))
+        olds = pl.DataFrame({"moment": moment[asked], "old": state[asked]}).unique()
+        news = pl.DataFrame({"row": rows, "moment": moment[before], "new": state[rows]})
+        old, new = pl.col("old"), pl.col("new")
+        fine = news.drop("row").unique().join(olds, on="moment")
+        fine = fine.filter((old == new) | (old * count + new).is_in(legal))
+        fired = news.join(fine, on=["moment", "new"], how="anti")["row"]
+        return line.severity(table.height, fired.to_numpy(), 1)
 
     return Assertion.inspecting(
         "transitions" if column == PREDICTION else f"transitions({column})",
@@ -78,10 +75,11 @@ def max_jump(limit: float, *, per: Within | None = None, column: str = PREDICTIO
     per = None if per is None else declared_span(per, "per")
 
     def jumps(table: Table, line: Timeline, numbers: Array, rows: Array, since: Array) -> Array:
-        """From the moments that start at the rows `since`."""
-        starts = np.flatnonzero(line.moments)
-        at = (np.cumsum(line.moments) - 1)[since]
-        low, high = (end.reduceat(numbers, starts)[at] for end in (np.minimum, np.maximum))
+        """From the times of the rows `since`, as multiples of the limit, or 0 within it."""
+        low = high = numbers[since]
+        if not line.moments.all():
+            starts, at = np.flatnonzero(line.moments), (np.cumsum(line.moments) - 1)[since]
+            low, high = (end.reduceat(numbers, starts)[at] for end in (np.minimum, np.maximum))
         passed = 1 if per is None else (line.time[rows] - line.time[since]) / span(per, table)
         most = pl.Series(np.broadcast_to(limit * passed, len(rows)), dtype=pl.Float64)
         nearest = pl.Series(numbers[rows].clip(low, high))
@@ -92,11 +90,9 @@ def max_jump(limit: float, *, per: Within | None = None, column: str = PREDICTIO
         values_of(table, column)
         values = evaluated(table, table.numbers(column))
         line = Timeline.of(table, values)
-        numbers, everything = values.to_numpy()[line.positions], np.arange(len(line.time))
-        opens = np.maximum.accumulate(np.where(line.moments, everything, 0))
-        rows = np.flatnonzero(~line.first[opens])
+        numbers, (rows, before) = values.to_numpy()[line.positions], line.steps()
         sizes = np.zeros(len(numbers))
-        sizes[rows] = jumps(table, line, numbers, rows, opens[rows] - 1)
+        sizes[rows] = jumps(table, line, numbers, rows, before)
         return line, numbers, np.flatnonzero(sizes), sizes
 
     def severity(table: Table) -> pl.Series:

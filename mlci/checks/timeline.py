@@ -135,6 +135,12 @@ class Timeline:
         """True on the first of the rows that share an entity and a time."""
         return np.asarray(self.first | changes(self.time))
 
+    def steps(self) -> tuple[Array, Array]:
+        """The rows whose entity has an earlier time, and for each the last row of that time."""
+        opens = np.maximum.accumulate(np.arange(len(self.time)) * self.moments)
+        rows = np.flatnonzero(~self.first[opens])
+        return rows, opens[rows] - 1
+
     def along(self, values: pl.Series) -> Array:
         """A column's `codes`, in this order."""
         if values.has_nulls():

@@ -1,6 +1,7 @@
 """A video's frames, with those that the table skips because they hold no detection."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -36,6 +37,11 @@ class Frames:
         passed = (self.time[after] - self.time[at]) * share
         whole = self.time.dtype.kind == "i"
         return np.asarray(self.time[at] + (np.rint(passed).astype(np.int64) if whole else passed))
+
+    @cached_property
+    def next_time(self) -> Array:
+        """That of the frame after each, named or not, where the video goes on."""
+        return self.time_of(self.number + 1)
 
     def has_neighbour(self, at: Array, step: int) -> Array:
         """Whether the video goes on this many named frames away."""

@@ -17,7 +17,7 @@ from mlci.models.names import SCORE
 
 
 def flicker(*, within: Within, overlap: float = 0.3) -> Assertion:
-    """Fires on the box with which an object returns, at most `within` after it was last seen.
+    """Fires on the box with which an object returns, after it was gone for at most `within`.
 
     The severity is the number of frames without it. The correction adds a box to each of them.
     `overlap` is the least by which two boxes are taken for one object.
@@ -28,7 +28,7 @@ def flicker(*, within: Within, overlap: float = 0.3) -> Assertion:
 
 
 def appear(*, within: Within, overlap: float = 0.3) -> Assertion:
-    """Fires on an object's boxes if at most `within` passes from the frame before to that after.
+    """Fires on the boxes of an object that is gone again at most `within` after it came.
 
     The fewer its boxes, the higher the severity. The correction removes them.
     """
@@ -63,7 +63,7 @@ def _assertion(
         return detections(table).severity(table.height, rows, severities)
 
     # Links are settled by the objects' earlier motion, and a brief object may yet return.
-    reach = Reach("entity", 3 * within, 2 * within, moments=6)
+    reach = Reach("entity", 3 * within, 3 * within, moments=6)
     inspector = BoxInspector(
         severity, lambda _: reach, (BOX,), lambda table, _: correct(*found(table)[:2])
     )
@@ -74,7 +74,7 @@ def _returns(tracks: Tracks, within: float) -> tuple[Array, Array]:
     frames, now = tracks.found.frames, tracks.found.frame
     last = now[tracks.earlier]
     missed = frames.number[now] - frames.number[last] - 1
-    rows = np.flatnonzero((missed > 0) & (frames.time[now] - frames.time[last] <= within))
+    rows = np.flatnonzero((missed > 0) & (frames.time[now] - frames.next_time[last] <= within))
     return rows, missed[rows]
 
 
@@ -82,8 +82,7 @@ def _brief(tracks: Tracks, within: float) -> tuple[Array, Array]:
     frames, (first, last) = tracks.found.frames, tracks.ends
     start, end = tracks.found.frame[first], tracks.found.frame[last]
     rows = np.flatnonzero(frames.has_neighbour(start, -1) & frames.has_neighbour(end, 1))
-    before, after = frames.number[start[rows]] - 1, frames.number[end[rows]] + 1
-    rows = rows[frames.time_of(after) - frames.time_of(before) <= within]
+    rows = rows[frames.next_time[end[rows]] - frames.time[start[rows]] <= within]
     return rows, 1 / np.bincount(first)[first[rows]]
 
 

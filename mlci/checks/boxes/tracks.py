@@ -42,8 +42,7 @@ class Tracks:
             step += 1
             ends = ends[frames.has_neighbour(found.frame[ends], step)]
             last = found.frame[ends]
-            adjoins = frames.number[last + step] - frames.number[last] == 1
-            ends = ends[adjoins | (frames.time[last + step] - frames.time[last] <= within)]
+            ends = ends[frames.time[last + step] - frames.next_time[last] <= within]
             for moving in (step > 1, step == 1):
                 frame = found.frame[ends] + step
                 box = tracks.expected(ends, frame, tracks.earlier) if moving else found.box[:, ends]
