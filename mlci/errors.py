@@ -23,3 +23,7 @@ class HistoryError(MlciError):
 
 class NoRepository(HistoryError):
     """There is no history at all, which is not the same as one that cannot be read."""
+
+
+class NothingDeclared(DeclarationError):
+    """The project has no suite and no gate."""

@@ -76,3 +76,19 @@ class Run(Event):
     results: tuple[Result, ...]
     models: dict[str, ModelRecord] = {}
     """By suite."""
+    override: str | None = None
+    """Why it was let through although it was blocked."""
+
+    def overridden(self, reason: str) -> "Run":
+        if self.passed:
+            return self
+        complete = self.complete or any(result.is_unanswered for result in self.results)
+        return self.model_copy(update={"passed": True, "complete": complete, "override": reason})
+
+
+class Override(Event):
+    """A person lets a commit through."""
+
+    commit: str
+    tree: str
+    reason: str

@@ -8,6 +8,7 @@ from mlci.errors import DeclarationError, HistoryError
 from mlci.evaluation import Evaluation
 from mlci.gate.asking import Asking
 from mlci.gate.declaration import Gate
+from mlci.history.actions import Job
 from mlci.results import Result, Run
 from mlci.suite import Suite
 from mlci.text import listing
@@ -80,12 +81,13 @@ class Runner:
             results=tuple(results),
             models=self.workspace.records,
         )
-        self.ledger.record(run)
-        return run
+        return self.ledger.record(run)
 
     def _waiting(self) -> list[str]:
         """The commits without a verdict since the first that has one; on first use, HEAD."""
         lineage = self.repository.lineage("HEAD")[::-1]
+        if Job.current(self.root):
+            return lineage[-1:]  # a job answers for its own commit, also when it is run again
         judged = [self.ledger.verdict(commit) is not None for commit in lineage]
         start = judged.index(True) if any(judged) else len(lineage) - 1
         return [c for c, done in zip(lineage[start:], judged[start:], strict=True) if not done]

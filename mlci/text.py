@@ -1,5 +1,6 @@
 """Numbers, values and lists as messages show them."""
 
+import re
 from collections.abc import Iterable
 from datetime import date
 
@@ -32,3 +33,8 @@ def summary_of(error: BaseException) -> str:
     """Another library's exception on one line: its type and its first paragraph."""
     first = " ".join(str(error).strip().split("\n\n")[0].split())
     return f"{type(error).__name__}: {first[:500]}"
+
+
+def inert(text: str) -> str:
+    """For a log: a CI runner takes a line that starts with `::`, or has `##[`, for a command."""
+    return re.sub(r"(?<![^\r\n])([^\S\r\n]*:)(?=:)|(#)(?=#(?:vso)?\[)", "\\g<0> ", text)

@@ -11,8 +11,10 @@ import polars as pl
 from mlci.data.source import Data
 from mlci.data.table import Table
 from mlci.errors import HistoryError, MlciError, ModelError
+from mlci.history.actions import Job, without_tokens
 from mlci.history.baseline import default_baseline
 from mlci.history.ledger import Ledger
+from mlci.history.lfs import content_of, is_pointer
 from mlci.history.repository import Repository, short
 from mlci.models.locating import Locator
 from mlci.models.model import Model, is_predictions
@@ -66,7 +68,13 @@ class Workspace:
         return Seals(root, self.rows).rows_in(table)
 
     def ledger(self, root: Path) -> Ledger:
-        return _once(self._lasting, (Ledger, root), lambda: Ledger(Repository(root)))
+        def opened() -> Ledger:
+            ledger = Ledger(Repository(root))
+            if Job.current(root) and ledger.remote:  # a runner's clone never has the branch
+                ledger.fetch_if_reachable()
+            return ledger
+
+        return _once(self._lasting, (Ledger, root), opened)
 
     def baseline(self, root: Path) -> str | None:
         """The baseline's commit. There is none for a first commit, or where a Model was given."""
@@ -136,7 +144,11 @@ class Workspace:
         def predict(table: Table) -> Table:
             tree = Tree.working(model.site.root())
             with _blaming(repr(model)):
-                outputs = run(model, model.source, model.features, tree, table)
+                source = model.source
+                if isinstance(source, str) and is_pointer(tree.root / source):
+                    source = str(content_of(tree.root / source))
+                with without_tokens():
+                    outputs = run(model, source, model.features, tree, table)
                 again = None if is_predictions(model.source) else predict
                 return replace(with_outputs(table, outputs, model.threshold), predict=again)
 
@@ -153,7 +165,8 @@ class Workspace:
 
         def predict(table: Table) -> Table:
             revisions = _once(self._lasting, repository, lambda: Revisions(repository))
-            outputs = revisions.outputs(model, record, commit, table)
+            with without_tokens():
+                outputs = revisions.outputs(model, record, commit, table)
             again = None if is_predictions(record.source) else predict
             return replace(with_outputs(table, outputs, record.threshold), predict=again)
 

@@ -10,6 +10,13 @@ settings.register_profile("repeatable", derandomize=True, deadline=None, databas
 settings.load_profile("repeatable")
 
 
+@pytest.fixture(autouse=True)
+def outside_ci(monkeypatch):
+    """These tests may themselves run in CI, which mlci would notice."""
+    for name in ("CI", "GITHUB_ACTIONS"):
+        monkeypatch.delenv(name, raising=False)
+
+
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "project").write(".gitignore", ".pytest_cache\n")

@@ -46,7 +46,6 @@ def template(tmp_path_factory):
 def test_examples_run_and_print_what_the_page_shows(page, template, tmp_path, monkeypatch):
     project = Project(shutil.copytree(template, tmp_path / "income"))
     monkeypatch.chdir(project.path)
-    monkeypatch.delenv("CI", raising=False)
     monkeypatch.setenv("COLUMNS", "100")
     names = {"__name__": "manual"}
     for language, text in blocks(page):

@@ -6,8 +6,10 @@ from typing import Annotated
 
 import typer
 
-from mlci.cli import labels, plan, testset
+from mlci.cli import labels, ledger, plan, testset
+from mlci.cli.options import AsJson, Push, Suites
 from mlci.errors import MlciError
+from mlci.text import inert
 
 app = typer.Typer(
     help="Continuous integration for machine-learning models.\n\n"
@@ -18,27 +20,36 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Suites = Annotated[
-    list[str] | None, typer.Option("--suite", metavar="NAME", help="Only this suite; repeatable.")
-]
-
 
 @app.command()
 def init(
-    data: Annotated[Path, typer.Argument(help="A table: CSV, Parquet, Arrow or JSON Lines.")],
+    data: Annotated[
+        Path | None, typer.Argument(help="A table: CSV, Parquet, Arrow or JSON Lines.")
+    ] = None,
     label: Annotated[str | None, typer.Option(help="The column of labels.")] = None,
     model: Annotated[str | None, typer.Option(help="A model file, or module:function.")] = None,
     id: Annotated[str | None, typer.Option(help="The column that names each row.")] = None,
     columns: Annotated[
         str | None, typer.Option(help="Names, separated by commas, for a file without a header.")
     ] = None,
+    github: Annotated[bool, typer.Option("--github", help="Write a GitHub workflow.")] = False,
+    action: Annotated[
+        str | None, typer.Option(metavar="OWNER/mlci@REF", help="Where mlci's action is.")
+    ] = None,
 ) -> None:
-    """Write a first suite from a profile of a table."""
-    from mlci.starter.writing import write_suite
+    """Write a first suite from a profile of a table, or a workflow."""
+    if not (data or github):
+        raise MlciError("name a table to write a suite for, or give --github")
+    if data:
+        from mlci.starter.writing import write_suite
 
-    names = [name.strip() for name in columns.split(",")] if columns else None
-    typer.echo(write_suite(data, label=label, model=model, id=id, columns=names))
+        names = [name.strip() for name in columns.split(",")] if columns else None
+        typer.echo(write_suite(data, label=label, model=model, id=id, columns=names))
+    if github:
+        from mlci.project import find_root
+        from mlci.starter.workflow import write_workflow
+
+        typer.echo(write_workflow(find_root(Path.cwd()), action))
 
 
 @app.command()
@@ -51,17 +62,27 @@ def run(
         str | None, typer.Option(metavar="REV", help="Compare with this revision's models.")
     ] = None,
     suite: Suites = None,
-    push: Annotated[bool, typer.Option("--push", help="Fetch the ledger, and push it.")] = False,
+    push: Push = False,
     gate_each: Annotated[
         bool, typer.Option("--gate-each", help="Gate every commit, and not only the last.")
     ] = False,
+    markdown: Annotated[Path | None, typer.Option(help="Write a summary to this file.")] = None,
+    junit: Annotated[Path | None, typer.Option(help="Write JUnit XML to this file.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Judge commits, and record them in the ledger."""
-    from mlci.cli.run import judge_commits
+    from mlci.cli.run import Options, judge_commits
 
-    options = {"push": push, "gate_each": gate_each, "as_json": as_json}
-    raise typer.Exit(judge_commits(revisions, baseline, suite or [], **options))
+    options = Options(
+        baseline=baseline,
+        only=suite or [],
+        push=push,
+        gate_each=gate_each,
+        as_json=as_json,
+        markdown=markdown,
+        junit=junit,
+    )
+    raise typer.Exit(judge_commits(revisions, options))
 
 
 @app.command()
@@ -84,6 +105,7 @@ def log(
 
 app.command()(plan.plan)
 app.add_typer(labels.app, name="labels")
+app.add_typer(ledger.app, name="ledger")
 app.add_typer(testset.app, name="testset")
 
 
@@ -91,5 +113,5 @@ def main() -> None:
     try:
         app()
     except (MlciError, OSError) as error:
-        typer.echo(f"mlci: {error}", err=True)
+        typer.echo(inert(f"mlci: {error}"), err=True)
         sys.exit(2)

@@ -7,10 +7,15 @@ from rich.console import Console, RenderableType
 
 from mlci.reporting.terminal import as_text
 from mlci.results import Record
+from mlci.text import inert
 
 
 def write(view: RenderableType, stream: TextIO) -> None:
-    text = view if isinstance(view, str) else as_text(view, colour=Console(file=stream).is_terminal)
+    text = (
+        inert(view)
+        if isinstance(view, str)
+        else as_text(view, colour=Console(file=stream).is_terminal)
+    )
     print(text, file=stream, flush=True)
 
 

@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+from mlci.cli.options import AsJson
+
 
 def plan(
     condition: Annotated[str, typer.Argument(help="Such as 'n - o > -0.02 +/- 0.01'.")],
@@ -19,7 +21,7 @@ def plan(
     ] = None,
     pool: Annotated[int | None, typer.Option(help="The rows at hand, labelled or not.")] = None,
     rows: Annotated[int | None, typer.Option(help="Also say what so many rows can prove.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Work out the rows and labels that a gate needs."""
     from mlci.cli.output import write

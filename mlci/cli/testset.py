@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from mlci.cli.options import AsJson, Push
+
 app = typer.Typer(
     help="Show a test set's budget, buy its labels, and retire it.",
     no_args_is_help=True,
@@ -17,8 +19,6 @@ Which = Annotated[
         "--suite", metavar="NAME", help="A gate, or a test set's id, if there are several."
     ),
 ]
-Push = Annotated[bool, typer.Option("--push", help="Fetch the ledger, and push it.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 @app.command()

@@ -14,10 +14,11 @@ from pydantic import ValidationError
 
 from mlci.errors import HistoryError
 from mlci.history.repository import Repository
-from mlci.results import Event, Run
+from mlci.results import Event, Override, Run
 
 BRANCH = "mlci-ledger"
 _LOCAL = f"refs/heads/{BRANCH}"
+_OVERRIDES = "overrides"
 _PROPOSED = "refs/mlci/proposed"
 _PUSH_ATTEMPTS = 20
 
@@ -36,8 +37,29 @@ class Ledger:
         self._folders: dict[str, Files] | None = None
 
     def runs(self, commit: str) -> list[Run]:
-        """Oldest first."""
-        return self.events(_runs_folder(commit), Run)
+        """Oldest first, as they stand after any override."""
+        runs = self.events(_runs_folder(commit), Run)
+        if not all(run.passed for run in runs) and (reason := self.override_of(commit)):
+            return [run.overridden(reason) for run in runs]
+        return runs
+
+    def override(self, commit: str, reason: str) -> None:
+        tree = self.repository.tree(commit)
+        self.append(_OVERRIDES, Override(commit=commit, tree=tree, reason=reason))
+
+    def override_of(self, commit: str) -> str | None:
+        """The reason. It follows a pull request into its merge, and a tree into its squash."""
+        if not (overrides := self.events(_OVERRIDES, Override)):
+            return None
+        commits, tree = {commit}, None
+        if self.repository.find(commit):
+            commits, tree = (
+                {commit, *self.repository.parents(commit)[1:]},
+                self.repository.tree(commit),
+            )
+        return next(
+            (o.reason for o in overrides[::-1] if o.commit in commits or o.tree == tree), None
+        )
 
     def verdict(self, commit: str) -> Run | None:
         """The commit's latest run that left no check out."""
@@ -45,22 +67,29 @@ class Ledger:
 
     def commits(self) -> set[str]:
         """Those that have a run."""
-        return {name.rpartition("/")[2] for name in self._listing() if name.startswith("runs/")}
+        return {name.rpartition("/")[2] for name in self.listing() if name.startswith("runs/")}
 
     def folders(self, parent: str) -> set[str]:
-        return {name.split("/")[1] for name in self._listing() if name.startswith(f"{parent}/")}
+        return {name.split("/")[1] for name in self.listing() if name.startswith(f"{parent}/")}
 
-    def record(self, run: Run) -> None:
-        """Adds a run, unless it only repeats the commit's latest."""
-        found = run.model_dump_json(exclude={"time"})
-        if all(
-            last.model_dump_json(exclude={"time"}) != found for last in self.runs(run.commit)[-1:]
-        ):
-            self.append(_runs_folder(run.commit), run)
+    def record(self, run: Run) -> Run:
+        """Adds a run, unless it only repeats the commit's latest, and gives it as it stands."""
+        folder, found = _runs_folder(run.commit), run.model_dump_json(exclude={"time"})
+        latest = self.events(folder, Run)[-1:]
+        if all(last.model_dump_json(exclude={"time"}) != found for last in latest):
+            self.append(folder, run)
+        if run.passed or not (reason := self.override_of(run.commit)):
+            return run
+        # A merge is overridden through its branch, but its squash will be known only by its tree.
+        if self.repository.tree(run.commit) not in {
+            o.tree for o in self.events(_OVERRIDES, Override)
+        }:
+            self.override(run.commit, reason)
+        return run.overridden(reason)
 
     def events(self, folder: str, kind: type[E]) -> list[E]:
         found = []
-        for path, blob in sorted(self._listing().get(folder, {}).items()):
+        for path, blob in sorted(self.listing().get(folder, {}).items()):
             try:
                 found.append(kind.model_validate_json(self.repository.read(blob)))
             except ValidationError as error:
@@ -94,21 +123,20 @@ class Ledger:
 
             self._publish(proposal)
 
-    @cached_property
+    @property
     def remote(self) -> str | None:
-        remotes = self.repository.git("remote").split()
-        return "origin" if "origin" in remotes else next(iter(remotes), None)
+        return self.repository.remote
 
     def fetch(self) -> str | None:
         """Brings the remote's ledger here and gives its tip, or None if it has no ledger yet."""
         if self.remote is None:
             raise HistoryError("the repository has no remote for the ledger")
+        self.repository.may_fetch = True
         # Asked first, because a failed fetch does not tell "no such branch" from "no answer".
         if not self.repository.git("ls-remote", self.remote, _LOCAL):
             return None
         with self._lock:
-            options = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
-            self.repository.git("fetch", *options, self.remote, f"+{_LOCAL}:{self._tracking}")
+            self.repository.fetch(f"+{_LOCAL}:{self._tracking}")
             self._joined()
         return self._fetched()
 
@@ -154,8 +182,8 @@ class Ledger:
             return [ours] if ours else []
         if ours:
             # Files, not commits, are compared, so that none is lost if the remote was rewound.
-            published = self._files(theirs)
-            if new := {p: blob for p, blob in self._files(ours).items() if p not in published}:
+            published = self.files(theirs)
+            if new := {p: blob for p, blob in self.files(ours).items() if p not in published}:
                 return [self._commit(_LOCAL, [theirs, ours], new)]
         self.repository.git("update-ref", _LOCAL, theirs)
         return [theirs]
@@ -167,15 +195,22 @@ class Ledger:
     def _fetched(self) -> str | None:
         return self.remote and self.repository.find(self._tracking)
 
-    def _listing(self) -> dict[str, Files]:
+    def tips(self) -> set[str]:
+        return set(filter(None, (self.repository.find(_LOCAL), self._fetched())))
+
+    def paths(self) -> set[str]:
+        return {path for files in self.listing().values() for path in files}
+
+    def listing(self) -> dict[str, Files]:
+        """By folder."""
         if self._folders is None:
             self._folders = defaultdict(dict)
-            for tip in filter(None, {self.repository.find(_LOCAL), self._fetched()}):
-                for path, blob in self._files(tip).items():
+            for tip in self.tips():
+                for path, blob in self.files(tip).items():
                     self._folders[path.rpartition("/")[0]][path] = blob
         return self._folders
 
-    def _files(self, tip: str) -> Files:
+    def files(self, tip: str) -> Files:
         entries = (line.split("\t") for line in self.repository.names("ls-tree", "-r", tip))
         return {path: about.split()[2] for about, path in entries}
 
@@ -212,8 +247,12 @@ class Ledger:
 
 def _file(folder: str, event: Event) -> dict[str, bytes]:
     content = event.model_dump_json(indent=1).encode() + b"\n"
-    name = f"{event.time:%Y%m%dT%H%M%S.%f}-{hashlib.sha256(content).hexdigest()[:12]}.json"
+    name = f"{event.time:%Y%m%dT%H%M%S.%f}-{file_digest(content)}.json"
     return {f"{folder}/{name}": content}
+
+
+def file_digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]
 
 
 def _runs_folder(commit: str) -> str:

@@ -1,11 +1,18 @@
 """What mlci asks of git. Nothing here changes the user's files or index."""
 
+import os
+import re
 import tempfile
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
 from mlci.errors import HistoryError, NoRepository
+
+_DEEPENINGS = (1, 4, 16, 64, 256)
 
 
 class Repository:
@@ -24,6 +31,8 @@ class Repository:
         self.top = Path(self._repo.working_dir).resolve()
         self.private = Path(self._repo.common_dir).resolve() / "mlci"
         """For this clone's caches and locks."""
+        self.may_fetch = bool(os.environ.get("CI") or os.environ.get("GITHUB_ACTIONS"))
+        """Whether a commit that the clone lacks is fetched. `--push` allows it too."""
 
     def close(self) -> None:
         self._repo.close()
@@ -36,10 +45,26 @@ class Repository:
 
     def attempt(self, command: str, *arguments: str, **options: Any) -> tuple[int, str, str]:
         """The exit status, the output and the error output."""
-        outcome: tuple[int, str, str] = getattr(self._repo.git, command)(
+        status, output, complaint = getattr(self._repo.git, command)(
             *arguments, with_extended_output=True, with_exceptions=False, **options
         )
-        return outcome
+        return status, output, re.sub(r"(?<=://)[^/\s]+@", "", complaint)  # a URL may hold a token
+
+    @cached_property
+    def remote(self) -> str | None:
+        remotes = self.git("remote").split()
+        return "origin" if "origin" in remotes else next(iter(remotes), None)
+
+    def fetch(self, *arguments: str) -> None:
+        only_that = (
+            "--no-tags",
+            "--no-write-fetch-head",
+            "--no-recurse-submodules",
+            "--no-auto-gc",
+        )
+        # Two fetches at once would fight over the list of a shallow clone's ends.
+        with FileLock(self.private / "fetch.lock"):
+            self.git("fetch", *only_that, str(self.remote), *arguments)
 
     def names(self, command: str, *arguments: str) -> list[str]:
         return [name for name in self.git(command, "-z", *arguments).split("\0") if name]
@@ -48,10 +73,18 @@ class Repository:
         arguments = ("--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
         return self.attempt("rev-parse", *arguments)[1] or None
 
-    def resolve(self, revision: str) -> str:
+    def resolve(self, revision: str, *, depth: int = 1) -> str:
+        """A commit that the clone lacks is fetched by its full id, with `depth` in all."""
+        is_id = re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", revision)
+        if is_id and self.may_fetch and not self.find(revision) and self.remote:
+            is_shallow = self.git("rev-parse", "--is-shallow-repository") == "true"
+            self.fetch(*([f"--depth={depth}"] if is_shallow else []), revision)
         if commit := self.find(revision):
             return commit
-        raise HistoryError(f"git knows no commit {revision!r}")
+        raise HistoryError(
+            f"git knows no commit {revision!r}"
+            + ": fetch it, or in a shallow clone run `git fetch --unshallow`" * bool(is_id)
+        )
 
     @cached_property
     def head(self) -> str | None:
@@ -66,15 +99,23 @@ class Repository:
         """The commits along first parents, newest first."""
         return self.git("rev-list", "--first-parent", "--end-of-options", revisions, "--").split()
 
+    def parents(self, commit: str) -> list[str]:
+        # Read from the commit itself: in a shallow clone, git says that it has none.
+        return [parent.hexsha for parent in self._repo.commit(commit).parents]
+
     def parent(self, commit: str) -> str | None:
-        # Read from the commit itself: in a shallow clone, git says that it has no parent.
-        parents = self._repo.commit(commit).parents
-        if parents and not self.find(parents[0].hexsha):
-            raise HistoryError(
-                f"this clone is too shallow to hold the parent of {short(commit)}: run "
-                "`git fetch --unshallow`, or check out with `fetch-depth: 0`"
-            )
-        return parents[0].hexsha if parents else None
+        return next(map(self.resolve, self.parents(commit)), None)
+
+    def ancestors(self, commit: str) -> Iterator[str]:
+        """It and its first parents. A shallow clone is deepened only as far as they are read."""
+        for depth in _DEEPENINGS:
+            yield from (line := self.lineage(self.resolve(commit, depth=depth)))
+            if not (self.may_fetch and (beyond := self.parents(line[-1]))):
+                return
+            commit = beyond[0]
+
+    def tree(self, commit: str) -> str:
+        return self._repo.commit(commit).tree.hexsha
 
     def descends(self, commit: str, ancestor: str) -> bool:
         return self.attempt("merge-base", "--is-ancestor", ancestor, commit)[0] == 0
@@ -95,8 +136,10 @@ class Repository:
         """Writes every file of a commit, as a checkout would. `git archive` may leave some out."""
         with tempfile.TemporaryDirectory() as scratch:
             own_index = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
+            # Files in LFS stay pointers, since most are not needed.
+            elsewhere = {"GIT_WORK_TREE": str(folder), "GIT_LFS_SKIP_SMUDGE": "1"}
             self.git("read-tree", commit, env=own_index)
-            self.git("checkout-index", "--all", env=own_index | {"GIT_WORK_TREE": str(folder)})
+            self.git("checkout-index", "--all", env=own_index | elsewhere)
 
 
 def literal(path: str) -> str:

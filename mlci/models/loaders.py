@@ -39,9 +39,6 @@ def load(source: Any, root: Path) -> Predictor:
     path = root / source
     if not path.is_file():
         raise ModelError(f"there is no file {source}")
-    with path.open("rb") as file:
-        if file.read(23) == b"version https://git-lfs":
-            raise ModelError(f"{source} is a Git LFS pointer: run `git lfs fetch --all`, and pull")
     if path.suffix == ".onnx":
         from mlci.models.onnx_graph import load_graph
 

@@ -101,6 +101,8 @@ class Locator:
         renames = ("--find-renames", "--diff-filter=R", "--name-status")
         fields = self.repository.names("diff", *renames, "HEAD")
         fields += self.repository.names("log", *renames, "--format=", f"{commit}..HEAD")
+        if len(self.repository.lineage("HEAD")) == 1:  # a shallow clone lacks the commits between
+            fields = self.repository.names("diff", *renames, commit)
         for start in self._paths(source):
             path = start
             for old, new in zip(fields[1::3], fields[2::3], strict=True):  # newest first

@@ -9,8 +9,9 @@ import polars as pl
 
 from mlci.data.table import Table
 from mlci.errors import ModelError
+from mlci.history.lfs import fill, is_pointer
 from mlci.history.repository import Repository
-from mlci.models.model import Model
+from mlci.models.model import Model, is_predictions
 from mlci.models.names import is_function
 from mlci.models.running import Tree, call, run
 from mlci.results import ModelRecord
@@ -32,8 +33,7 @@ class Revisions:
     def outputs(self, model: Model, record: ModelRecord, commit: str, table: Table) -> pl.DataFrame:
         project = model.site.root().relative_to(self.repository.top)
         if table.timed_batch:  # a time is never remembered
-            tree = self._tree(model, commit, project)
-            return run(model, record.source, record.features, tree, table)
+            return self._run(model, record, self._tree(model, commit, project), table)
         about = (commit, project, record.source, record.features, model.python, model.setup)
         key = repr(
             (*about, model.batch_size, table.roles.columns, table.roles.label, table.fingerprint)
@@ -46,7 +46,7 @@ class Revisions:
         tree = self._tree(model, commit, project)
         if model.setup and not (is_function(record.source) or (tree.root / record.source).exists()):
             raise AbsentModel(f"there is no file {record.source} after `{model.setup}`")
-        outputs = run(model, record.source, record.features, tree, table)
+        outputs = self._run(model, record, tree, table)
         with suppress(OSError):  # a full or read-only disk costs only time
             self._save(outputs, saved)
         return outputs
@@ -56,6 +56,28 @@ class Revisions:
             export.cleanup()
         self._exports.clear()
         self._set_up.clear()
+
+    def _run(self, model: Model, record: ModelRecord, tree: Tree, table: Table) -> pl.DataFrame:
+        """Takes from LFS what the model seems to need, and the rest only if it then fails."""
+        pointers = [
+            path for path in tree.top.rglob("*") if is_pointer(path) and not path.is_symlink()
+        ]
+        if is_function(record.source):
+            likely = [path for path in pointers if not is_predictions(path.name)]
+        else:
+            likely = [path for path in pointers if path == (tree.root / record.source).resolve()]
+
+        def run_with(files: list[Path]) -> pl.DataFrame:
+            for path in filter(is_pointer, files):
+                fill(self.repository, path, path)
+            return run(model, record.source, record.features, tree, table)
+
+        try:
+            return run_with(likely)
+        except ModelError:
+            if likely == pointers:
+                raise
+        return run_with(pointers)
 
     def _tree(self, model: Model, commit: str, project: Path) -> Tree:
         if commit not in self._exports:

@@ -6,6 +6,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Generator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -19,6 +20,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--mlci-baseline", metavar="REV", help="compare models with this revision's")
     group.addoption("--mlci-record", action="store_true", help="record the run in the ledger")
     group.addoption("--mlci-push", action="store_true", help="record, and push the ledger")
+    group.addoption("--mlci-markdown", metavar="PATH", type=Path, help="write a summary")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -79,13 +81,11 @@ class _Controller:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if not self.payloads:
             return
+        from mlci.plugin.recording import conclude
         from mlci.plugin.summary import Summary
 
         self.summary = Summary(self.payloads)
-        if self.records:
-            from mlci.plugin.recording import record
-
-            self.summary.closing = record(session, self.summary, self.finished)
+        self.summary.closing = conclude(session, self.summary, self.finished)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self.summary:

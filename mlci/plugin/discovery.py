@@ -12,10 +12,11 @@ from pathlib import Path
 
 import pytest
 
-from mlci.errors import DeclarationError
+from mlci.errors import DeclarationError, NothingDeclared
 from mlci.gate.declaration import Gate
 from mlci.plugin.items import GateItem, SuiteCollector
 from mlci.project import suites_folder
+from mlci.reporting.annotations import Places
 from mlci.suite import Suite
 from mlci.text import listing
 
@@ -44,6 +45,18 @@ class _Listener:
 @dataclass(frozen=True)
 class Declarations:
     by_name: dict[str, Suite | Gate]
+
+    @property
+    def places(self) -> Places:
+        places: dict[tuple[str, str], tuple[str, int]] = {}
+        for name, value in self.by_name.items():
+            sites = (
+                {c.name: c.site for c in value.checks}
+                if isinstance(value, Suite)
+                else {name: value.site}
+            )
+            places |= {(name, title): (site.file, site.line) for title, site in sites.items()}
+        return places
 
     @property
     def gates(self) -> dict[str, Gate]:
@@ -76,7 +89,7 @@ def declarations(root: Path) -> Declarations:
     if status not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED) or listener.failures:
         raise DeclarationError("\n".join(listener.failures) or output.getvalue().strip())
     if not listener.found:
-        raise DeclarationError(f"there is no suite in {folder}; `mlci init` writes a first one")
+        raise NothingDeclared(f"there is no suite in {folder}; `mlci init` writes a first one")
     refuse_shared_names(listener.found.values())
     return Declarations({name: declared for declared, name in listener.found.items()})
 

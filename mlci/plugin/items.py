@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from filelock import FileLock
 from pydantic import TypeAdapter
 
 from mlci.checks.check import Check
+from mlci.errors import HistoryError
 from mlci.evaluation import Evaluation
 from mlci.gate.asking import Asking
 from mlci.gate.declaration import Gate
@@ -19,6 +21,7 @@ from mlci.plugin.summary import Payload
 from mlci.project import Site
 from mlci.results import ModelRecord, Result
 from mlci.suite import Suite
+from mlci.text import inert
 from mlci.workspace import Workspace
 
 _WORKSPACE = pytest.StashKey[Workspace]()
@@ -95,21 +98,38 @@ class _Blocked(Exception):
 class _ResultItem(pytest.Item):
     site: Site
     result: Result | None = None
+    override: str | None = None
 
     def conclude(self, result: Result) -> None:
-        self.result = result
+        self.result, message = result, inert(result.message)
         if result.status == "skipped":
-            pytest.skip(result.message)
+            pytest.skip(message)
         if result.blocks:
-            raise _Blocked
+            with suppress(HistoryError):
+                ledger = _workspace(self.config).ledger(self.site.root())
+                reason = ledger.override_of(ledger.repository.resolve("HEAD"))
+                self.override = None if reason and ledger.repository.is_dirty else reason
+            if not self.override:
+                raise _Blocked
         if not result.holds:
-            pytest.xfail(f"warning: {result.message}")
+            pytest.xfail(f"{'overridden' if self.override else 'warning'}: {message}")
+
+    def payload(self, collector: str, place: int, declared: int, model: ModelRecord | None) -> str:
+        return Payload(
+            collector=collector,
+            place=place,
+            declared=declared,
+            result=self.result,
+            model=model,
+            site=(self.site.file, self.site.line),
+            override=self.override,
+        ).model_dump_json()
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if self.result is None or not isinstance(excinfo.value, _Blocked):
             return super().repr_failure(excinfo, style)
         file = os.path.relpath(self.site.file, self.config.invocation_params.dir)
-        return f"{self.result.message}\n\n{file}:{self.site.line}: {self.result.status}"
+        return f"{inert(self.result.message)}\n\n{file}:{self.site.line}: {self.result.status}"
 
 
 class CheckItem(_ResultItem):
@@ -125,13 +145,8 @@ class CheckItem(_ResultItem):
 
     def mlci_payload(self) -> str:
         checks = self.owner.suite.checks
-        return Payload(
-            collector=self.owner.nodeid,
-            place=checks.index(self.check),
-            declared=len(checks),
-            result=self.result,
-            model=self.owner.outcome[1] if self.result else None,
-        ).model_dump_json()
+        model = self.owner.outcome[1] if self.result else None
+        return self.payload(self.owner.nodeid, checks.index(self.check), len(checks), model)
 
 
 class GateItem(_ResultItem):
@@ -148,8 +163,4 @@ class GateItem(_ResultItem):
         return self.site.file, self.site.line - 1, self.name
 
     def mlci_payload(self) -> str:
-        model = _workspace(self.config).records.get(self.name)
-        payload = Payload(
-            collector=self.nodeid, place=0, declared=1, result=self.result, model=model
-        )
-        return payload.model_dump_json()
+        return self.payload(self.nodeid, 0, 1, _workspace(self.config).records.get(self.name))

@@ -1,13 +1,20 @@
-"""`--mlci-record` and `--mlci-push`."""
+"""What follows a pytest run: its record in the ledger, and its summary for a CI system."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
-from mlci.errors import MlciError
+from mlci.errors import HistoryError, MlciError
+from mlci.history.ledger import Ledger
 from mlci.history.repository import short
 from mlci.plugin.discovery import refuse_shared_names
 from mlci.plugin.summary import Summary
 from mlci.project import find_root, suites_folder
+from mlci.publishing import publish, push_if_allowed
 from mlci.results import Run
+from mlci.text import inert
 from mlci.workspace import Workspace
 
 _NARROWING = ("keyword", "markexpr", "deselect", "ignore", "ignore_glob", "lf", "stepwise")
@@ -24,42 +31,58 @@ def prepare(config: pytest.Config) -> None:
         raise pytest.UsageError(f"mlci cannot record: {error}") from None
 
 
-def record(session: pytest.Session, summary: Summary, finished: int) -> str:
-    """Says what was done."""
-    config, root = session.config, find_root(session.config.rootpath)
-    try:
-        with Workspace(config.option.mlci_baseline) as workspace:
-            ledger = workspace.ledger(root)
-            commit = ledger.repository.head
-            if commit is None or ledger.repository.is_dirty:
-                return "Not recorded: there are uncommitted changes."
-            ran = [payload for payload in summary.payloads if payload.result]
-            if not ran:
-                return "Not recorded: no check ran."
-            refuse_shared_names({p.collector: p.result.suite for p in ran if p.result}.values())
-            whole = summary.suites_are_whole and finished == session.testscollected
-            whole = whole and not any(result.is_unanswered for result in summary.results)
-            run = Run(
-                commit=commit,
-                subject=ledger.repository.subject(commit),
-                baseline=workspace.baseline_if_known(root),
-                passed=not any(result.blocks for result in summary.results),
-                complete=whole and _covers_every_suite(session),
-                results=tuple(summary.results),
-                models={p.result.suite: p.model for p in ran if p.result and p.model},
-            )
-            ledger.record(run)
-            if config.option.mlci_push:
-                ledger.push()
-    except MlciError as error:
-        session.exitstatus = session.exitstatus or pytest.ExitCode.USAGE_ERROR
-        return f"Recording failed: {error}"
-    partly = (
-        ""
-        if run.complete
-        else " A check was left out or a gate did not answer, so it does not count as judged."
+def conclude(session: pytest.Session, summary: Summary, finished: int) -> list[str]:
+    """Gives the lines to print."""
+    option, root = session.config.option, find_root(session.config.rootpath)
+    records = option.mlci_record or option.mlci_push
+    if not (records or option.mlci_markdown or os.environ.get("GITHUB_ACTIONS")):
+        return []
+    ran = [(payload, payload.result) for payload in summary.payloads if payload.result]
+    if not ran:
+        return ["Not recorded: no check ran."] if records else []
+    whole = summary.suites_are_whole and finished == session.testscollected
+    whole = whole and not any(result.is_unanswered for result in summary.results)
+    run = Run(
+        commit="",
+        subject="",
+        baseline=None,
+        passed=not any(result.blocks for result in summary.results),
+        complete=whole and _covers_every_suite(session),
+        results=tuple(summary.results),
+        models={result.suite: payload.model for payload, result in ran if payload.model},
     )
-    return f"Recorded for {short(commit)}.{partly}"
+    lines = []
+    with Workspace(option.mlci_baseline) as workspace:
+        with suppress(HistoryError):
+            run = _at_head(run, workspace, root)
+        try:
+            if records:
+                refuse_shared_names({p.collector: result.suite for p, result in ran}.values())
+                lines.append(_record(run, workspace.ledger(root), root, push=option.mlci_push))
+        except MlciError as error:
+            session.exitstatus = session.exitstatus or pytest.ExitCode.USAGE_ERROR
+            lines.append(inert(f"Recording failed: {error}"))
+        if summary.override:
+            run = run.overridden(summary.override)
+        places = {(result.suite, result.name): payload.site for payload, result in ran}
+        return lines + publish([run], places, root, workspace, option.mlci_markdown)
+
+
+def _at_head(run: Run, workspace: Workspace, root: Path) -> Run:
+    repository = workspace.ledger(root).repository
+    commit = repository.resolve("HEAD")
+    about = {"subject": repository.subject(commit), "baseline": workspace.baseline_if_known(root)}
+    return run.model_copy(update={"commit": commit, **about})
+
+
+def _record(run: Run, ledger: Ledger, root: Path, *, push: bool) -> str:
+    if not run.commit or ledger.repository.is_dirty:
+        return "Not recorded: there are uncommitted changes."
+    run = ledger.record(run)
+    if push:
+        push_if_allowed(ledger, root)
+    partly = " A check was left out or a gate did not answer, so it does not count as judged."
+    return f"Recorded for {short(run.commit)}.{'' if run.complete else partly}"
 
 
 def _covers_every_suite(session: pytest.Session) -> bool:

@@ -7,6 +7,7 @@ import pytest
 
 from mlci.reporting.terminal import as_text, results_view
 from mlci.results import ModelRecord, Record, Result
+from mlci.text import inert
 
 _MOST_ROWS = 40
 
@@ -21,6 +22,8 @@ class Payload(Record):
     result: Result | None
     """None where pytest did not run the check."""
     model: ModelRecord | None
+    site: tuple[str, int]
+    override: str | None
 
 
 class Summary:
@@ -28,7 +31,10 @@ class Summary:
         latest = {(p.collector, p.place): p for p in map(Payload.model_validate_json, texts)}
         self.payloads = [latest[key] for key in sorted(latest)]
         self.results = [payload.result for payload in self.payloads if payload.result]
-        self.closing = ""
+        self.override = next(
+            (payload.override for payload in self.payloads if payload.override), None
+        )
+        self.closing: list[str] = []
 
     @property
     def suites_are_whole(self) -> bool:
@@ -42,5 +48,7 @@ class Summary:
         view = results_view(self.results, hide_passed=brief)
         terminal.write_sep("=", "mlci")
         terminal.write_line(as_text(view, colour=terminal.hasmarkup))
-        if self.closing:
-            terminal.write_line(self.closing)
+        if self.override:
+            terminal.write_line(inert(f"Let through by an override: {self.override}"))
+        for line in self.closing:
+            terminal.write_line(line)

@@ -26,13 +26,16 @@ def run_view(run: Run) -> RenderableType:
         (f"({counts(run.results)}{against})", "dim"),
     )
     notable = [result for result in run.results if result.is_gate or not result.holds]
-    return Group(headline, Padding.indent(reasons(notable), 8)) if notable else headline
+    below = [reasons(notable)] if notable else []
+    below += [Text(f"override: {run.override}")] if run.override else []
+    return Group(headline, *(Padding.indent(part, 8) for part in below))
 
 
 def log_view(runs: Sequence[Run]) -> RenderableType:
     table = new_table("commit", "verdict", "subject", "baseline", "blocked by")
     for run in runs:
         blocking = "\n".join(result.name for result in run.results if result.blocks)
+        blocking += f"\noverride: {run.override}" if run.override else ""
         baseline = short(run.baseline or "")
         table.add_row(short(run.commit), _verdict(run), Text(run.subject), baseline, Text(blocking))
     failing = [(result.suite, result.name) for result in runs[-1].results if not result.holds]
@@ -76,7 +79,7 @@ def _title(key: Key) -> str:
 
 
 def _verdict(run: Run) -> Text:
-    word = styled("passed" if run.passed else "blocked")
+    word = styled("overridden" if run.override else "passed" if run.passed else "blocked")
     word.pad_right(len("blocked") - len(word))
     return word if run.complete else word + Text(" in part", "yellow")
 

@@ -12,11 +12,11 @@ from rich.table import Table
 from rich.text import Text
 
 from mlci.results import Result
-from mlci.text import show
+from mlci.text import inert, show
 
 HEADINGS = ("status", "check", "value", "bound", "95% interval")
 _STYLES = {"passed": "green", "skipped": "dim", "hidden": "dim"}
-_STYLES |= dict.fromkeys(("warning", "alarm", "pending"), "yellow")
+_STYLES |= dict.fromkeys(("warning", "alarm", "pending", "overridden"), "yellow")
 
 
 def label(result: Result) -> str:
@@ -96,4 +96,4 @@ def as_text(view: RenderableType, *, colour: bool = False) -> str:
     out = io.StringIO()
     width = shutil.get_terminal_size((110, 24)).columns
     Console(file=out, width=width, force_terminal=colour, force_jupyter=False).print(view)
-    return "\n".join(line.rstrip() for line in out.getvalue().rstrip().splitlines())
+    return inert("\n".join(line.rstrip() for line in out.getvalue().rstrip().splitlines()))
