@@ -86,6 +86,7 @@ def _performance(profile: Profile, relation: Relation, rows: Rows) -> tuple[dict
     falls = bool(shares.excess(ONE_LOOK).any())
     found = {"measure": errors.name, "reference": errors.mean, "expected": expected, "falls": falls}
     outlook = shares.say(0) if falls else f"these inputs should give {_an(errors.name, expected)}"
+    found["message"] = outlook
     if rows.has(rows.table.roles.label):
         found["observed"] = observed = float(
             np.nanmean(losses(rows, is_regression=errors.is_regression))
