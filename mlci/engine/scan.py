@@ -8,8 +8,8 @@ import polars as pl
 from mlci.engine.tally import OF_VALUES, POSITION, Tally
 
 
-def scan(tallies: Sequence[Tally], *, in_memory: bool) -> list[pl.DataFrame]:
-    """The outcome of each tally, in order."""
+def scan(tallies: Sequence[Tally], *, in_memory: bool, small: bool = False) -> list[pl.DataFrame]:
+    """The outcome of each tally, in order. On a `small` table, streaming is not worth its start."""
     alike: dict[Hashable, list[Tally]] = defaultdict(list)
     for tally in tallies:
         # `.meta` compares expressions by their structure, where `==` would build a new one.
@@ -19,7 +19,7 @@ def scan(tallies: Sequence[Tally], *, in_memory: bool) -> list[pl.DataFrame]:
 
     queries = [_Query(group) for group in alike.values()]
     # On a table in memory, polars' streaming engine is the faster only at counting groups.
-    streamed = [query for query in queries if query.counts_groups or not in_memory]
+    streamed = [query for query in queries if (query.counts_groups and not small) or not in_memory]
     others = [query for query in queries if query not in streamed]
     frames = pl.collect_all([query.build() for query in streamed], engine="streaming")
     frames += pl.collect_all([query.build() for query in others], engine="in-memory")

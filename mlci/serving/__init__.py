@@ -1,0 +1,1 @@
+"""The same suite over live traffic, or over a log of it."""

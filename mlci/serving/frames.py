@@ -1,0 +1,157 @@
+"""Puts served rows together, and makes them a table that checks can be planned against."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import NoReturn
+
+import polars as pl
+
+from mlci.data.source import Data
+from mlci.data.table import Roles, Table
+from mlci.data.values import NOTHING, kind_of_type
+from mlci.errors import MlciError
+from mlci.models.names import CLASS_SCORE, PREDICTION, SCORE, is_output
+from mlci.models.outputs import with_outputs
+from mlci.text import show
+
+MOST_COLUMNS = 2_000
+Complain = Callable[[str, int], None]
+
+
+class NeedsLabels(MlciError):
+    """The check waits for the rows that have labels."""
+
+
+class LeftOut(MlciError):
+    """The check needs what serving does not have."""
+
+
+class Unlabelled(Table):
+    def label(self) -> NoReturn:
+        raise NeedsLabels
+
+
+def stacked(
+    frames: Iterable[pl.DataFrame],
+    kinds: Mapping[str, str] | None = None,
+    complain: Complain = lambda cause, count: None,
+) -> pl.DataFrame:
+    """Values of another kind than `kinds` names, or else than most have, become missing."""
+    parts = [frame for frame in frames if frame.height]
+    if not parts:
+        return pl.DataFrame()
+    schemas = [part.schema for part in parts]
+    distinct = [schema for i, schema in enumerate(schemas) if not i or schema != schemas[i - 1]]
+    held: dict[str, set[str]] = {}
+    for schema in distinct:
+        for name, dtype in schema.items():
+            held.setdefault(name, {(kinds or {}).get(name, NOTHING), NOTHING}).add(_kind(dtype))
+    for name in [name for name, found in held.items() if len(found) > 2]:
+        counts: Counter[str] = Counter()
+        for part in (part for part in parts if name in part):
+            counts[_kind(part[name].dtype)] += part[name].count()
+        wanted = (kinds or {}).get(name) or counts.most_common(1)[0][0]
+        for kind, count in counts.items():
+            if count and kind != wanted:
+                complain(f"column {show(name)} holds {kind}, not {wanted}", count)
+        parts = [
+            p.with_columns(pl.lit(None).alias(name))
+            if name in p and _kind(p[name].dtype) != wanted
+            else p
+            for p in parts
+        ]
+    if len(held) > MOST_COLUMNS:
+        filled = Counter(dict.fromkeys(held, 0))
+        for part in parts:
+            filled.update({column.name: column.count() for column in part})
+        kept = {name for name, _ in filled.most_common(MOST_COLUMNS)}
+        complain(f"the rows have more than {MOST_COLUMNS:,} columns between them", 1)
+        parts = [pl.DataFrame([c for c in part if c.name in kept]) for part in parts]
+    if len(parts) == 1:
+        return parts[0]
+    try:
+        return pl.concat(parts, how="vertical" if len(distinct) == 1 else "diagonal_relaxed")
+    except pl.exceptions.PolarsError:  # lists of different things, or times in different zones
+        zoned = pl.selectors.datetime(time_zone="*").dt.convert_time_zone("UTC")
+        flat = [part.select(~pl.selectors.nested()).with_columns(zoned) for part in parts]
+        return pl.concat(flat, how="diagonal_relaxed")
+
+
+def tidied(frame: pl.DataFrame) -> pl.DataFrame:
+    """With one meaning of missing, and with text that can join other text."""
+    return frame.with_columns(
+        pl.selectors.float().fill_nan(None),
+        (pl.selectors.categorical() | pl.selectors.enum()).cast(pl.String),
+    )
+
+
+def as_key(ids: pl.Series) -> pl.Series:
+    """So that 7, 7.0 and "7" are one id."""
+    if ids.dtype.is_float() and (ids % 1 == 0).all():
+        ids = ids.cast(pl.Int64, strict=False)
+    return ids.cast(pl.String)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the columns of served rows mean."""
+
+    roles: Roles
+    threshold: float | None
+    features: frozenset[str]
+    """Known to be no outputs, whatever they are called."""
+    has_outputs: bool
+
+    def named(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """With each output under its own name, and under its role's."""
+        score = self.roles.score
+        given = {PREDICTION: self.roles.prediction}
+        if isinstance(score, Mapping):
+            given |= {f"{CLASS_SCORE}{label}": name for label, name in score.items()}
+        else:
+            given[SCORE] = score
+        for output, name in given.items():
+            if name and name != output and (there := [n for n in (name, output) if n in frame]):
+                frame = frame.with_columns(pl.coalesce(there).alias(n) for n in (name, output))
+        return frame
+
+    def outputs(self, frame: pl.DataFrame) -> list[str]:
+        names = [name for name in frame.columns if is_output(name) and name not in self.features]
+        by_class = [name for name in names if name.startswith(CLASS_SCORE)]
+        if len(by_class) == 1 and not isinstance(self.roles.score, Mapping):
+            names.remove(by_class[0])  # such as score_bureau
+        return [name for name in names if self.has_outputs and frame[name].count()]
+
+    def table(self, frame: pl.DataFrame, *, labelled: bool) -> Table:
+        """Without labels, a check that asks for them raises `NeedsLabels`."""
+        waits = not labelled and self.roles.label is not None
+        return (Unlabelled if waits else Table)(
+            frame.lazy(),
+            dict(frame.schema),
+            frame.height,
+            replace(self.roles, label=None) if waits else self.roles,
+            lambda names: frame.select(names).to_pandas(),
+            open=_no_other_table,
+        )
+
+    def scored(self, frame: pl.DataFrame, *, labelled: bool) -> tuple[pl.DataFrame, Table]:
+        """The rows that have every output, with those that follow from them."""
+        names = self.outputs(frame)
+        if any(frame[name].has_nulls() for name in names):
+            frame = frame.drop_nulls(names)
+        if names and not (PREDICTION in names and set(names) <= {PREDICTION, SCORE}):
+            lacking = [name for name in (PREDICTION, SCORE) if name not in self.features]
+            inputs = self.table(frame.drop(*{*names, *lacking}, strict=False), labelled=labelled)
+            threshold = None if PREDICTION in names else self.threshold
+            whole = with_outputs(inputs, frame.select(names), threshold)
+            frame, names = whole.frame.collect(), list(whole.outputs)
+        return frame, replace(self.table(frame, labelled=labelled), outputs=tuple(names))
+
+
+def _no_other_table(data: Data) -> NoReturn:
+    raise LeftOut(f"it reads {data}")
+
+
+def _kind(dtype: pl.DataType) -> str:
+    return "lists" if dtype.is_nested() else kind_of_type(dtype)

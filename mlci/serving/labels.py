@@ -1,0 +1,75 @@
+"""Joins labels that come late to the rows that wait for them."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from mlci.errors import DataError
+from mlci.serving.folder import Folder
+from mlci.serving.frames import as_key, stacked
+from mlci.serving.memory import ROW, Memory
+
+KEY = "__key"
+_MOST_UNMATCHED = 100_000
+_FILE_BYTES = 2**20
+
+
+def wait(rows: pl.DataFrame, id: str, memory: Memory, folder: Folder) -> None:
+    """Rows go to files of about a megabyte, so that memory stays flat if labels never come."""
+    if id not in rows.columns or rows[id].dtype.is_nested():
+        return
+    rows = rows.with_columns(as_key(rows[id]).alias(KEY))
+    rows = stacked([memory.frames.pop("waiting", pl.DataFrame()), rows])
+    full = min(_FILE_BYTES, folder.most_bytes // 20)
+    size = max(int(rows.height * full / max(rows.estimated_size(), 1)), 1)
+    while rows.height > size:
+        try:
+            memory.state.waiting.append((folder.write(rows.head(size)), size))
+        except OSError:
+            memory.state.totals["expired"] += size
+        rows = rows.slice(size)
+    memory.frames["waiting"] = rows
+
+
+def hold(labels: Sequence[pl.DataFrame], memory: Memory) -> None:
+    """A label may come before its row, when another worker has that. An id's latest counts."""
+    every = stacked([memory.frame("labels"), *labels])
+    if every.height:
+        memory.frames["labels"] = every.drop_nulls().unique(KEY, keep="last", maintain_order=True)
+
+
+def joined(label: str, memory: Memory, folder: Folder) -> pl.DataFrame:
+    """The waiting rows whose labels have come, oldest first. They then wait no more."""
+    labels, state = memory.frame("labels"), memory.state
+    if not labels.height:
+        return labels
+    keys, found = labels[KEY].implode(), []
+
+    def rest_of(rows: pl.DataFrame) -> pl.DataFrame:
+        has_label = rows[KEY].is_in(keys).fill_null(False)
+        found.append(rows.filter(has_label))
+        return rows.filter(~has_label) if has_label.any() else rows
+
+    waiting = []
+    for file, count in state.waiting:
+        try:
+            if not folder.read(file, [KEY])[KEY].is_in(keys).any():
+                waiting.append((file, count))
+            elif count := (rest := rest_of(folder.read(file))).height:
+                waiting.append((folder.write(rest), count))
+        except (OSError, DataError):
+            state.totals["expired"] += count
+    state.waiting = waiting
+    if memory.frame("waiting").height:
+        memory.frames["waiting"] = rest_of(memory.frame("waiting"))
+    rows = stacked(found)
+    unmatched = (
+        labels.join(rows.select(KEY), on=KEY, how="anti", maintain_order="left")
+        if rows.height
+        else labels
+    )
+    if rows.height or unmatched.height > _MOST_UNMATCHED:
+        memory.frames["labels"] = unmatched.tail(_MOST_UNMATCHED)
+    if not rows.height:
+        return rows
+    return rows.drop(label, strict=False).join(labels, on=KEY).drop(KEY).sort(ROW)

@@ -1,0 +1,137 @@
+"""One worker's turn at the folder: catch up with the others, judge what has come, and save."""
+
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from mlci.data.files import read_files
+from mlci.data.table import Roles
+from mlci.errors import DataError, MlciError
+from mlci.history.alerts import Alert
+from mlci.serving import forks, labels
+from mlci.serving.folder import Folder
+from mlci.serving.frames import as_key, stacked, tidied
+from mlci.serving.intake import Delivery
+from mlci.serving.memory import Memory
+from mlci.serving.state import State
+from mlci.serving.telling import log
+from mlci.serving.watch import Watch
+from mlci.text import summary_of
+
+
+class Turns:
+    def __init__(self, watch: Watch, folder: Folder, period: float | None) -> None:
+        self.watch, self.folder, self.period = watch, folder, period
+        self.forget()
+
+    def forget(self) -> None:
+        """The next turn starts from what the folder holds."""
+        self.failures, self.is_saved = 0, True
+        self._join_after, self._may_join = 0.0, False
+        self.watch.resume(Memory(), self.folder.path.name)
+
+    def state(self) -> State:
+        """The folder's, unless it could not be brought up to date."""
+        try:
+            return (self.is_saved and self.folder.state()) or self.watch.memory.state
+        except (OSError, DataError):
+            return self.watch.memory.state
+
+    def is_due(self) -> bool:
+        """Whether there is work, though this worker has no new row."""
+        now, opened = time.time(), self.watch.memory.state.opened.values()
+        is_late = self.period is not None and any(now - at >= self.period for at in opened)
+        return is_late or self._may_join or bool(forks.spooled(self.folder.spool))
+
+    def take(self, delivery: Delivery, dropped: int, *, flush: bool, end: bool) -> list[Alert]:
+        """Gives the alerts that began or ended. Where the folder fails, it judges in memory."""
+        with ExitStack() as stack:
+            trouble = None
+            try:
+                self.folder.create()
+                stack.enter_context(self.folder.locked())
+                self.catch_up()
+                forks.take_over(self.folder.spool, delivery)
+            except (OSError, DataError) as error:
+                trouble = error
+            memory = self.watch.memory
+            memory.state.totals["dropped"] += dropped
+            self._judge(delivery, flush=flush, end=end)
+            if trouble is None:
+                trouble = self._save(memory)
+        if trouble and self.is_saved:
+            log.error("the monitor's state is kept only in memory for now: %s", trouble)
+        self.failures += trouble is not None
+        self.is_saved = trouble is None
+        news, memory.news = memory.news, []
+        return news
+
+    def catch_up(self) -> None:
+        state = self.folder.state()
+        if state and state.version != self.watch.memory.state.version:
+            self.watch.resume(self.folder.load(state), self.folder.path.name)
+
+    def _save(self, memory: Memory) -> OSError | None:
+        try:
+            self.folder.save(memory)
+        except OSError as error:
+            with suppress(OSError, DataError):  # a half-finished save must not fill the disk more
+                self.folder.sweep(memory.state, self.folder.state())
+            return error
+        return None
+
+    def _judge(self, delivery: Delivery, *, flush: bool, end: bool) -> None:
+        watch, memory, roles = self.watch, self.watch.memory, self.watch.layout.roles
+        for name, opened in list(memory.state.opened.items()):
+            if self.period is not None and time.time() - opened >= self.period:
+                watch.close(labelled=name == "labelled")
+        parts = [self._frame(table, delivery) for table in delivery.rows]
+        frame = stacked(parts, watch.kinds, delivery.complain)
+        given = [self._labels(table, delivery) for table in delivery.labels]
+        given = [stacked(given, watch.kinds, delivery.complain)] if given else []
+        if delivery.malformed:
+            watch.complain(delivery.cause, delivery.malformed)
+        if frame.height:
+            unlabelled = watch.add(tidied(frame))
+            if roles.id and roles.label and unlabelled.height:
+                labels.wait(unlabelled, roles.id, memory, self.folder)
+        if given:
+            labels.hold(given, memory)
+        self._may_join |= bool((given or frame.height) and memory.frame("labels").height)
+        if self._may_join and (flush or time.monotonic() >= self._join_after):
+            # A join reads the ids of all waiting rows, so it gets a tenth of the time at most.
+            began = time.monotonic()
+            found = labels.joined(str(roles.label), memory, self.folder)
+            self._join_after, self._may_join = began + 10 * (time.monotonic() - began), False
+            watch.add_labelled(found)
+        for name in ("held", "labelled"):
+            if end:
+                watch.close(labelled=name == "labelled", is_short=True)
+            elif memory.frame(name).height:
+                memory.state.opened.setdefault(name, time.time())
+        watch.peek()
+
+    def _frame(self, table: Any, delivery: Delivery) -> pl.DataFrame:
+        try:
+            if isinstance(table, Path):
+                table = read_files(table.parent, table.name, Roles(), None).frame
+            frame = table.collect() if isinstance(table, pl.LazyFrame) else pl.DataFrame(table)
+            return frame.drop(pl.selectors.object()) if pl.Object in frame.dtypes else frame
+        except (Exception, pl.exceptions.PanicException) as error:
+            cause = str(error) if isinstance(error, MlciError) else summary_of(error)
+            delivery.complain(f"a table cannot be read: {cause}", getattr(table, "num_rows", 1))
+            return pl.DataFrame()
+
+    def _labels(self, table: Any, delivery: Delivery) -> pl.DataFrame:
+        frame, roles = self._frame(table, delivery), self.watch.layout.roles
+        if not frame.height:
+            return frame
+        id, label = str(roles.id), str(roles.label)
+        if id not in frame.columns or label not in frame.columns or frame[id].dtype.is_nested():
+            delivery.complain(f"labels need the columns {id!r} and {label!r}", frame.height)
+            return pl.DataFrame()
+        frame = tidied(frame)
+        return pl.DataFrame([as_key(frame[id]).alias(labels.KEY), frame[label]])
