@@ -204,7 +204,7 @@ def _bin_of(column: str, edges: Sequence[float] | None) -> pl.Expr:
 
 
 def _range(edges: Sequence[float], index: int) -> str:
-    ends = ["-inf", *(repr(edge).removesuffix(".0") for edge in edges), "inf"]
+    ends = ["-inf", *(str(edge).removesuffix(".0") for edge in edges), "inf"]
     if edges and index in (0, len(edges)):
         return f">= {ends[index]}" if index else f"< {ends[1]}"
     return f"[{ends[index]}, {ends[index + 1]})"
