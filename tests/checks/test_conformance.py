@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import matthews_corrcoef
 
 import mlci
-from mlci import metrics
+from mlci import behaviour, conformal, fairness, metrics
 from mlci.engine import scan
 
 ROWS = 400
@@ -51,6 +51,12 @@ ARGUMENTS = {
     "other": mlci.Data(TABLE.head(50)),
     "train": mlci.Data(TABLE.head(200)),
     "measure": metrics.accuracy(),
+    "by": "group",
+    "change": "signal",
+    "column": "signal",
+    "carry": lambda before, after: after,
+    "direction": "decreasing",
+    "lipschitz": 1,
 }
 ON_TEXT = {"one_of", "matches", "share", "histogram", "most_common", "distinct", "values_per"}
 # These need ids, entities, times or a second model, and are tried in their own tests.
@@ -59,7 +65,8 @@ NEED_ROLES = {"no_shared_ids", "agree", "consistent", "flicker", "max_jump", "tr
 
 def called(function):
     parameters = inspect.signature(function).parameters.values()
-    return function(*(ARGUMENTS[p.name] for p in parameters if p.default is p.empty))
+    required = [p for p in parameters if p.default is p.empty and p.kind != p.VAR_KEYWORD]
+    return function(*(ARGUMENTS[p.name] for p in required))
 
 
 def discovered():
@@ -94,7 +101,24 @@ def checks():
         yield from (measure >= -1e9 for measure in forms)
 
 
-CHECKS = list(checks())
+def of_families():
+    """These call the model or are by group already, so they take fewer forms."""
+    calibration = mlci.Data(TABLE.with_columns(pl.col("signal") ** 1.1), label="y")
+    for predictor in (conformal.sets(calibration, by="group"), conformal.intervals(calibration)):
+        yield from (predictor.covers("group"), predictor.coverage() >= 0, predictor.size() >= 0)
+    for module in (fairness, behaviour):
+        for function in (getattr(module, name) for name in module.__all__):
+            returns = inspect.signature(function).return_annotation
+            if returns not in (mlci.Measure, mlci.Assertion) or function is behaviour.latency:
+                continue
+            found = (
+                function("count") if function is behaviour.robust_to_missing else called(function)
+            )
+            measure = found.violation_rate() if returns is mlci.Assertion else found
+            yield measure.where(pl.col("count") > 0) >= -1e9
+
+
+CHECKS = [*checks(), *of_families()]
 
 
 def run(source):
