@@ -1,7 +1,7 @@
-"""Is visibility poor at an airport this hour? Told from its other instruments, hour by hour.
+"""Is this a windy day at an airport? Told each hour, from that hour's readings alone.
 
-Haze and fog last for hours, so a prediction that flickers is likely wrong, and the hours around
-it say what it should have been.
+A gust or a lull fools the model for an hour or two. Its prediction then flickers, and the hours
+around it say what it should have been.
 """
 
 from datetime import timedelta
@@ -9,12 +9,15 @@ from functools import cache
 
 import pandas as pd
 import polars as pl
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import mlci
 from examples.flights import data
 
-INSTRUMENTS = ["temp", "humid", "wind_dir", "wind_speed", "precip", "pressure"]
+INSTRUMENTS = ["temp", "humid", "wind_speed", "pressure"]
 WEEK = pl.col("time_hour").dt.week()
 
 
@@ -24,14 +27,15 @@ def observed() -> pl.DataFrame:
         "origin",
         pl.col("time_hour").str.to_datetime(time_zone="UTC"),
         *INSTRUMENTS,
-        hazy=(pl.col("visib") < 10).cast(pl.Int8),
+        windy=(pl.median("wind_speed").over("origin", "month", "day") >= 12).cast(pl.Int8),
     )
 
 
 @cache
-def fitted() -> HistGradientBoostingClassifier:
+def fitted() -> Pipeline:
     rows = observed().filter(WEEK % 4 == 0).to_pandas()
-    return HistGradientBoostingClassifier(random_state=0).fit(rows[INSTRUMENTS], rows["hazy"])
+    model = make_pipeline(SimpleImputer(), StandardScaler(), LogisticRegression())
+    return model.fit(rows[INSTRUMENTS], rows["windy"])
 
 
 def predict(hours: pd.DataFrame) -> pd.DataFrame:
@@ -41,12 +45,12 @@ def predict(hours: pd.DataFrame) -> pd.DataFrame:
 def hours() -> pl.DataFrame:
     """The weeks that the model has not seen. One in three has labels."""
     rows = observed().filter(WEEK % 4 != 0)
-    return rows.with_columns(pl.when(WEEK % 4 == 2).then("hazy"))
+    return rows.with_columns(pl.when(WEEK % 4 == 2).then("windy"))
 
 
 def suite() -> mlci.Suite:
     return mlci.Suite(
-        mlci.Data(hours, entity="origin", time="time_hour", label="hazy"),
+        mlci.Data(hours, entity="origin", time="time_hour", label="windy"),
         model=mlci.Model("examples.flights.weather:predict"),
-        checks=[mlci.flicker(within=timedelta(hours=4)).violation_rate() <= 0.1],
+        checks=[mlci.flicker(within=timedelta(hours=4)).violation_rate() <= 0.15],
     )

@@ -16,7 +16,7 @@ from mlci.cli.output import write
 from mlci.data.files import TABLE_SUFFIXES, format_suffix
 from mlci.data.source import Data
 from mlci.data.spreadsheet import refuse_to_replace, write_sheet
-from mlci.errors import DeclarationError
+from mlci.errors import DataError, DeclarationError
 from mlci.labels.importing import keep_labels
 from mlci.labels.merging import merged
 from mlci.labels.proposals import LIKELY_RIGHT
@@ -26,7 +26,7 @@ from mlci.plugin.discovery import discover
 from mlci.project import find_root
 from mlci.reporting.terminal import new_table
 from mlci.suite import Suite
-from mlci.text import listing, plural
+from mlci.text import listing, plural, summary_of
 from mlci.workspace import Workspace
 
 
@@ -57,7 +57,10 @@ def review(which: str | None, truth: str | None = None, *, push: bool = False) -
         name, suite = _chosen(discover(root), which)
         if push:
             workspace.ledger(root).fetch()
-        yield Review(suite, name, workspace, _truth(truth, suite) if truth else None)
+        try:
+            yield Review(suite, name, workspace, _truth(truth, suite) if truth else None)
+        except pl.exceptions.PolarsError as error:  # from an expression of the user's
+            raise DataError(f"an assertion of {name} cannot run: {summary_of(error)}") from error
         if push:
             workspace.ledger(root).push()
 

@@ -57,21 +57,24 @@ class Review:
                 raise DeclarationError("truth= takes the true boxes of a detector, as an mlci.Data")
             truth = opened(self.truth, table)
         inspectors, of_labels, roles = {}, set(), table.roles
-        for check in self.suite.checks:
+        stems = [check.name.partition(".violation_rate")[0] for check in self.suite.checks]
+        for check, stem in zip(self.suite.checks, stems, strict=True):
             inspector, read = inspector_of(check), check.measure.columns
             if inspector is None:
                 continue
             doubts_labels = LABEL in inspector.targets or roles.label in read
             if doubts_labels and roles.label not in table.schema and self.served:
                 continue
-            of_labels |= {check.name} if doubts_labels else set()
+            # `flicker.violation_rate <=` is flicker, unless another check is as well.
+            name = stem if stems.count(stem) == 1 else check.name
+            of_labels |= {name} if doubts_labels else set()
             # One on the inputs alone says nothing of what the model has yet to learn.
             if (
                 doubts_labels
                 or inspector.targets
                 or any(is_output(n) or n in roles.outputs for n in read)
             ):
-                inspectors[check.name] = inspector
+                inspectors[name] = inspector
         return Findings(table, inspectors, frozenset(of_labels), truth)
 
     def _table(self) -> Table:
