@@ -41,6 +41,7 @@ class _Inspected(Measure):
             narrowed,
             plan=lambda table, bound: self.plan(scope(table).table, bound),
             fires=_fires(inspector),
+            evidence=_severities(inspector) if self.evidence else None,
             inspector=inspector,
         )
 
@@ -55,6 +56,14 @@ def inspector_of(check: "Check | Assertion") -> Inspector | None:
 
 def _fires(inspector: Inspector) -> Callable[[Table], pl.Expr]:
     return lambda table: pl.lit(inspector.severity(table) > 0)
+
+
+def _severities(inspector: Inspector) -> Callable[[Table], pl.DataFrame]:
+    def shown(table: Table) -> pl.DataFrame:
+        name = "severity_" if "severity" in table.schema else "severity"
+        return inspector.severity(table).to_frame(name)
+
+    return shown
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,7 +104,13 @@ class Assertion(NoTruthValue):
             return _counted(table.with_columns(fired).frame, pl.col("__fired"))
 
         measure = _Inspected(
-            name, plan, frozenset(columns), alone, fires=_fires(inspector), inspector=inspector
+            name,
+            plan,
+            frozenset(columns),
+            alone,
+            fires=_fires(inspector),
+            evidence=_severities(inspector),
+            inspector=inspector,
         )
         return cls(measure, expectation)
 

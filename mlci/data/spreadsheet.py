@@ -5,7 +5,7 @@ Such a cell is written after an apostrophe, which makes it text, and which readi
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +44,7 @@ def refuse_to_replace(path: Path) -> None:
 
 def read_sheet(path: Path, types: Mapping[str, pl.DataType]) -> pl.DataFrame:
     """The named columns, with these types. An empty cell is missing."""
-    cells = _cells(path)
+    cells = _cells(path, types)
     if absent := [name for name in types if name not in cells.columns]:
         raise DataError(
             f"{path.name} has no column {listing(absent)}; "
@@ -65,15 +65,21 @@ def read_sheet(path: Path, types: Mapping[str, pl.DataType]) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def sheet_columns(path: Path) -> list[str]:
-    return _cells(path).columns
+def sheet_columns(path: Path, expected: Collection[str] = ()) -> list[str]:
+    """Without those that a stray separator makes."""
+    kept = (
+        c for c in _cells(path, expected) if not (c.name.startswith("unnamed_") and not c.count())
+    )
+    return [column.name for column in kept]
 
 
-def _cells(path: Path) -> pl.DataFrame:
+def _cells(path: Path, expected: Collection[str]) -> pl.DataFrame:
     if not path.is_file():
         raise DataError(f"there is no file {path}")
     cells = read_cells(path, None)
-    cells.columns = _bare(pl.Series(cells.columns)).to_list()
+    names = _bare(pl.Series(cells.columns)).to_list()
+    absent = {name.lower(): name for name in expected if name not in names}
+    cells.columns = [n if n in expected else absent.pop(n.lower(), n) for n in names]
     return cells
 
 

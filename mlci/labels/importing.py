@@ -17,9 +17,11 @@ _ACTIONS = ("modify", "add", "remove")
 def read_labels(path: Path, types: Mapping[str, pl.DataType], box: Sequence[str]) -> pl.DataFrame:
     """The rows that still have an action and a value. Columns that a person added stay text."""
     used = [key for key in KEYS if types[key] != pl.Null]
-    names = dict.fromkeys([*sheet_columns(path), *used, "action", "proposed", *box])
-    known = {name: dtype for name, dtype in types.items() if dtype != pl.Null or name in KEYS}
+    present = [*sheet_columns(path, types), *used, "action", "proposed", *box]
+    names = dict.fromkeys([*(name for name in types if name in present), *present])
+    known = {name: dtype for name, dtype in types.items() if dtype != pl.Null}
     rows = read_sheet(path, {name: known.get(name, pl.String()) for name in names})
+    rows = rows.with_columns(pl.lit(None).alias(k) for k in KEYS if k in names and k not in used)
     rows = rows.with_columns(pl.col("action").str.to_lowercase()).with_row_index("__line", 2)
     action = pl.col("action")
     for line, found in rows.filter(~action.is_in(_ACTIONS)).select("__line", action).rows()[:1]:
@@ -38,7 +40,8 @@ def read_labels(path: Path, types: Mapping[str, pl.DataType], box: Sequence[str]
     )
     for line in rows.filter(pl.all_horizontal(pl.col(used).is_null()))["__line"].head(1):
         raise DataError(f"{path.name}, row {line}: it has no {' or '.join(used)} to name its row")
-    target = _target(rows, box)
+    # Without ids, rows that share a time are told apart by what they held.
+    target = _target(rows, box) + ["current"] * ("id" not in used and "current" in names)
     rows = rows.unique([*target, "action", "proposed"], keep="first", maintain_order=True)
     twice = rows.filter(pl.struct(target).is_duplicated()).group_by(target, maintain_order=True)
     for lines in twice.agg("__line")["__line"].head(1):
@@ -48,10 +51,7 @@ def read_labels(path: Path, types: Mapping[str, pl.DataType], box: Sequence[str]
 
 def _target(rows: pl.DataFrame, box: Sequence[str]) -> list[str]:
     """The columns that say what a label is for."""
-    # Without ids, rows that share a time are told apart by what they held.
-    named = "id" in rows.columns and rows["id"].dtype != pl.Null
-    wanted = (*KEYS, "column", *box, *(() if named else ("current",)))
-    return [name for name in wanted if name in rows.columns]
+    return [name for name in (*KEYS, "column", *box) if name in rows.columns]
 
 
 def keep_labels(labels: pl.DataFrame, path: Path, box: Sequence[str]) -> int:
@@ -70,7 +70,9 @@ def keep_labels(labels: pl.DataFrame, path: Path, box: Sequence[str]) -> int:
                     pl.when(pl.col("action") == "modify").then(pl.lit("prediction"))
                 )
             )
-        labels = labels.unique(_target(labels, box), keep="last", maintain_order=True)
+        is_new, target = pl.col("__at") >= earlier.height, pl.struct(_target(labels, box))
+        labels = labels.with_row_index("__at")
+        labels = labels.filter(is_new | ~is_new.any().over(target)).drop("__at")
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         labels.write_parquet(Path(scratch, path.name))

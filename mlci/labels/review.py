@@ -20,7 +20,7 @@ from mlci.errors import DataError, DeclarationError
 from mlci.evaluation import Evaluation
 from mlci.labels import importing, proposals, selection
 from mlci.labels.findings import Findings
-from mlci.labels.sheets import Export, box_names
+from mlci.labels.sheets import RESERVED, Export, box_names
 from mlci.models.names import FRAME, PREDICTION, is_output
 from mlci.models.outputs import class_scores
 from mlci.text import listing
@@ -123,11 +123,11 @@ class Review:
 
     def read(self, sheet: Path, *, new_classes: bool) -> pl.DataFrame:
         """The types are those that the sheet was written from."""
-        table, columns = self.findings.table, sheet_columns(sheet)
+        table, columns = self.findings.table, sheet_columns(sheet, RESERVED)
         nothing_sealed = Export([], None, pl.repeat(False, table.height, eager=True))
         own = proposals.proposals(self.findings, 0, nothing_sealed).schema
         inputs = {f"{name}_": dtype for name, dtype in table.schema.items()} | {**table.schema}
-        types = inputs | {**own}
+        types = {**own} | {name: dtype for name, dtype in inputs.items() if name not in own}
         if "confidence" not in columns and "column" not in columns and not table.roles.box:
             answer = selection.answer_type(self.findings)
             types |= {"current": table.schema.get(PREDICTION, pl.Null()), "proposed": answer}

@@ -140,7 +140,7 @@ def test_where_sees_only_its_rows_and_keeps_the_corrections():
     check = (flicker(within=4).violation_rate() <= 0).where(pl.col("keep")).named("f").warn()
     report = mlci.Suite(mlci.Data(frame, **ROLES), checks=[check]).run()
     assert (report["f"].rows, report["f"].value) == (4, 0.25)
-    assert report.failing_rows("f")["position"].to_list() == [2]
+    assert report.failing_rows("f").select("position", "severity").rows() == [(2, 1.25)]
     assert "".join(inspector_of(check).corrected(opened(frame), "prediction", 0)) == "aaaca"
 
 

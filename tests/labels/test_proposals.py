@@ -11,6 +11,7 @@ import mlci
 from mlci.checks.certainty import chance_of
 from mlci.data.spreadsheet import write_sheet
 from mlci.labels.calibration import calibrated
+from mlci.labels.importing import keep_labels
 
 COLUMNS = ["id", "entity", "time", "action", "current", "proposed"]
 COLUMNS += ["confidence", "severity", "assertion", "model"]
@@ -180,3 +181,36 @@ def test_the_commands(project):
     rows.write_parquet(project.path / "rows.parquet")
     refused = project.mlci("labels", "import", "proposals.csv", "--out", "rows.parquet")
     assert (refused.returncode, pl.read_parquet(project.path / "rows.parquet").height) == (2, 40)
+
+
+def test_headings_in_another_case_and_order(exported):
+    suite, proposals, path = exported
+    edited(path, lambda rows: [{k.upper(): r[k] for k in reversed(r)} | {"": ""} for r in rows])
+    assert_frame_equal(suite.read_labels(path), proposals)
+
+
+def test_without_ids_a_later_label_replaces_that_of_its_time(tmp_path):
+    frame = pl.DataFrame({"t": [0, 1, 2, 2, 3, 4], "p": [*"aabcaa"]})
+    suite = mlci.Suite(mlci.Data(frame, time="t", prediction="p"), checks=[mlci.flicker(within=2)])
+    proposals = suite.propose_labels(min_confidence=0)
+    write_sheet(proposals, tmp_path / "a.csv")
+    assert_frame_equal(suite.read_labels(tmp_path / "a.csv"), proposals)
+    assert keep_labels(proposals, tmp_path / "a.parquet", ()) == 2
+    assert (
+        keep_labels(proposals[0].with_columns(current=pl.lit("a")), tmp_path / "a.parquet", ()) == 1
+    )
+
+
+def test_boxes_come_back_as_a_person_moved_them(tmp_path):
+    frame = pl.DataFrame({"f": [0, 1, 2, 3, 6, 7, 8, 9], "x": 0, "y": 0, "w": 9, "h": 9})
+    data = mlci.Data(frame, time="f", box=[*"xywh"])
+    suite, path = mlci.Suite(data, checks=[mlci.boxes.flicker(within=2)]), tmp_path / "a.csv"
+    write_sheet(suite.propose_labels(min_confidence=0), path)
+    edited(path, lambda rows: rows[0].update(x="1.5") or rows[1].update(action=""))
+    assert suite.read_labels(path).select("time", "action", *"xywh").rows() == [
+        (4, "add", 1.5, 0, 9, 9)
+    ]
+    edited_text = path.read_text().replace("1.5", "")
+    path.write_text(edited_text)
+    with pytest.raises(mlci.MlciError, match="row 2: a box needs all of"):
+        suite.read_labels(path)
