@@ -28,6 +28,8 @@ class Result(Record):
     missing: int | None = None
     details: dict[str, Any] = {}
     warn: bool = False
+    compares: bool = False
+    """It is about the model and its baseline."""
 
     @property
     def holds(self) -> bool:
@@ -44,7 +46,7 @@ class Result(Record):
     @property
     def is_unanswered(self) -> bool:
         """A gate that could not answer leaves its commit to be judged again."""
-        return self.is_gate and self.status == "inconclusive"
+        return self.is_gate and self.status in ("inconclusive", "error")
 
 
 class ModelRecord(Record):

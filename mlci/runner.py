@@ -67,17 +67,21 @@ class Runner:
         results: list[Result] = []
         for evaluation, checks in self._selected(commit).items():
             results += evaluation.run(checks).results if checks else []
+        was_gated = bool((before := self.ledger.verdict(commit)) and before.gated)
+        is_gated = True
         for name, gate in self.gates.items():
             asking = Asking(gate, name, self.workspace, records=True, pushes=self.pushes)
+            answer = asking.result() if gated else asking.replayed() if was_gated else None
+            is_gated &= answer is not None
             passed_over = "only the last commit is gated; --gate-each spends a step on each"
-            results.append(asking.result() if gated else asking.told("skipped", passed_over))
+            results.append(answer or asking.told("skipped", passed_over))
         run = Run(
             commit=commit,
             subject=self.repository.subject(commit),
             baseline=self.workspace.baseline_if_known(self.root),
             passed=not any(result.blocks for result in results),
             complete=self.is_complete and not any(result.is_unanswered for result in results),
-            gated=gated or not self.gates,
+            gated=is_gated,
             results=tuple(results),
             models=self.workspace.records,
         )
@@ -89,6 +93,8 @@ class Runner:
         if Job.current(self.root):
             return lineage[-1:]  # a job answers for its own commit, also when it is run again
         judged = [self.ledger.verdict(commit) is not None for commit in lineage]
+        if (last := self.ledger.verdict(lineage[-1])) and not last.gated:
+            judged[-1] = False  # it was passed over for a commit that is gone
         start = judged.index(True) if any(judged) else len(lineage) - 1
         return [c for c, done in zip(lineage[start:], judged[start:], strict=True) if not done]
 

@@ -123,10 +123,8 @@ class Workspace:
                 return found
         return self._as_it_stands(data, model, suite)
 
-    def predicted_before(
-        self, data: Data, model: Model | None, suite: str, commit: str | None = None
-    ) -> Table:
-        """The table with the outputs of the baseline, or of this commit."""
+    def predicted_before(self, data: Data, model: Model | None, suite: str) -> Table:
+        """The table with the baseline's outputs."""
         if isinstance(self._baseline, Model):
             return self._as_it_stands(data, self._baseline, None)
         if model is None:
@@ -134,7 +132,7 @@ class Workspace:
         with _blaming(f"the baseline of {model}"):
             locator = Locator(self.ledger(model.site.root()), model, suite)
             locator.today()
-            commit = commit or self.baseline(model.site.root())
+            commit = self.baseline(model.site.root())
         if commit is None:
             raise NoModelYet("this is the first commit, so there is no baseline yet")
         with _blaming(f"the baseline of {model}, at {short(commit)}"):
@@ -163,8 +161,11 @@ class Workspace:
         if record is None:
             raise too_early
 
+        revisions = _once(self._lasting, repository, lambda: Revisions(repository))
+        if is_predictions(record.source) and not model.setup:
+            revisions.refuse_other_rows(data, self.table(data), commit)
+
         def predict(table: Table) -> Table:
-            revisions = _once(self._lasting, repository, lambda: Revisions(repository))
             with without_tokens():
                 outputs = revisions.outputs(model, record, commit, table)
             again = None if is_predictions(record.source) else predict

@@ -75,6 +75,7 @@ class Check(NoTruthValue):
             message=message,
             bound=str(self.bound),
             warn=self.warns,
+            compares=self.measure.compares,
             **found,
         )
 

@@ -14,7 +14,9 @@ def plan(
     condition: Annotated[str, typer.Argument(help="Such as 'n - o > -0.02 +/- 0.01'.")],
     reliability: Annotated[float, typer.Option(help="The chance that no verdict is wrong.")],
     mode: Annotated[str, typer.Option(help="fp-free or fn-free.")] = "fp-free",
-    adaptivity: Annotated[str, typer.Option(help="none, firstChange or full.")] = "none",
+    adaptivity: Annotated[
+        str | None, typer.Option(help="none (the default), firstChange or full.")
+    ] = None,
     steps: Annotated[int, typer.Option(help="How many commits the test set must judge.")] = 1,
     disagreement: Annotated[
         float | None, typer.Option(help="The most that two models differ, as a share of rows.")
@@ -30,7 +32,7 @@ def plan(
     from mlci.reporting.terminal import new_table
 
     options: dict[str, Any] = {"reliability": reliability, "mode": mode, "steps": steps}
-    options |= {"adaptivity": adaptivity, "disagreement": disagreement}
+    options |= {"adaptivity": adaptivity or "none", "disagreement": disagreement}
     exact = planning.plan(condition, pool=pool, **options)
     sizes = planning.compare_methods(condition, pool=pool, **options)
     provable = None if rows is None else capacity(condition, rows=rows, **options)
@@ -47,6 +49,9 @@ def plan(
     write(table, sys.stdout)
     if exact.disagreement == 1:
         hint = "This allows for models that differ on every row; --disagreement 0.1 is more usual."
+        write(f"\n{hint}", sys.stdout)
+    if adaptivity is None and steps > 1:
+        hint = "This is for hidden verdicts. A Gate shows them by default: add --adaptivity full."
         write(f"\n{hint}", sys.stdout)
     if provable:
         write(f"\n{provable}", sys.stdout)

@@ -1,6 +1,7 @@
 """Asks a gate about one commit. A new verdict is shown only after its step has been charged."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -40,6 +41,13 @@ class Asking:
         except MlciError as error:
             return self.told("error", str(error))
 
+    def replayed(self) -> Result | None:
+        """The result, if it takes no step."""
+        with suppress(MlciError):
+            result, charge = self._answer()
+            return None if charge else result
+        return None
+
     def told(self, status: Status, message: str, budget: Budget | None = None) -> Result:
         gate, budget = self.gate, budget or self._budget
         details: dict[str, Any] = {"condition": str(gate.condition)}
@@ -54,6 +62,7 @@ class Asking:
             message=f"{self.name}: {message}",
             bound=str(gate.condition),
             details=details,
+            compares=gate.condition.compares,
         )
 
     @property
@@ -106,7 +115,7 @@ class Asking:
                     f"gate declares {self.gate.terms}. Restore those, or use a new test set"
                 )
             exam = Exam(self.gate, self.name, self.workspace, budget, self.gate.condition.compares)
-            return self._examine(self._past_blocked(exam))
+            return self._examine(exam)
 
     def _examine(self, exam: Exam) -> tuple[Result, Entry | None]:
         budget, (new, old) = exam.budget, exam.digests
@@ -148,25 +157,10 @@ class Asking:
             clauses=tuple(map(str, condition.clauses)),
             mode=self.gate.mode,
             method=self.gate.method,
-            metric=self.gate.metric.name,
+            metric=self.gate.scored_by,
             new=new,
             old=old,
         )
-
-    def _past_blocked(self, exam: Exam) -> Exam:
-        """Where nothing has passed yet, the baseline may hold the very model that was blocked.
-
-        That model is not "unchanged": it is compared with what it was blocked against.
-        """
-        while exam.baseline and exam.is_unchanged and not exam.budget.hides:
-            run = next(reversed(self._ledger.runs(exam.baseline)), None)
-            ours = [result for result in run.results if result.suite == self.name] if run else []
-            if not (run and not run.passed and any(result.blocks for result in ours)):
-                break
-            if not run.baseline or self._ledger.repository.descends(run.baseline, exam.baseline):
-                break
-            exam = replace(exam, against=run.baseline)
-        return exam
 
     def _new_step(self, exam: Exam, question: Question) -> Step:
         budget, rows = exam.budget, self.workspace.rows(self.gate.sealed)
@@ -192,7 +186,7 @@ class Asking:
             number=number,
             gate=self.name,
             commit=self.workspace.commit or (self.records and self._ledger.repository.head) or "",
-            baseline=question.old and exam.baseline,
+            baseline=question.old and self.workspace.baseline(self.root),
             question=question,
             terms=budget.terms,
             passed=self._verdict(exam, question, number),

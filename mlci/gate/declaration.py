@@ -71,6 +71,12 @@ class Gate:
             raise DeclarationError(f"{path}: {error}") from None
 
     @property
+    def scored_by(self) -> str:
+        """All that decides a row's score, so that no verdict is replayed for another metric."""
+        positive = None if self.metric.scoring.is_accuracy else self.data.roles.positive
+        return self.metric.name + ("" if positive is None else f" for {positive!r}")
+
+    @property
     def terms(self) -> Terms:
         return Terms(reliability=self.reliability, adaptivity=self.adaptivity, steps=self.steps)
 

@@ -1,6 +1,7 @@
 """A gate's two models on its test set: the question that they pose, and its answer."""
 
 import io
+import logging
 import re
 import warnings
 from collections.abc import Iterator, Sequence
@@ -39,6 +40,8 @@ class Unusable(MlciError):
 @contextmanager
 def discreetly() -> Iterator[None]:
     """What a model or a reader prints or raises may quote the rows, so only the cause gets out."""
+    logged_from = logging.root.manager.disable
+    logging.disable()
     try:
         with (
             redirect_stdout(io.StringIO()),
@@ -53,6 +56,8 @@ def discreetly() -> Iterator[None]:
     except (Exception, pl.exceptions.PanicException) as error:
         told = f"scoring raised {type(error).__name__} (the rest is withheld: the set is sealed)"
         raise DataError(told) from None
+    finally:
+        logging.disable(logged_from)
 
 
 def budget_for(gate: Gate, rows: Rows, known: Sequence[Budget]) -> Budget:
@@ -88,8 +93,6 @@ class Exam:
     workspace: Workspace
     budget: Budget
     compares: bool
-    against: str | None = None
-    """A commit to compare with, in place of the workspace's baseline."""
 
     @cached_property
     def new(self) -> Table:
@@ -101,18 +104,9 @@ class Exam:
         if not self.compares:
             return None
         try:
-            gate = self.gate
-            return self.workspace.predicted_before(gate.sealed, gate.model, self.name, self.against)
+            return self.workspace.predicted_before(self.gate.sealed, self.gate.model, self.name)
         except NoModelYet:
             return None
-
-    @property
-    def baseline(self) -> str | None:
-        return self.against or self.workspace.baseline(self.gate.site.root()) if self.old else None
-
-    @property
-    def is_unchanged(self) -> bool:
-        return self.digests[0] == self.digests[1]
 
     @cached_property
     def digests(self) -> tuple[str, str | None]:

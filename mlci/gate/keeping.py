@@ -20,6 +20,8 @@ from mlci.results import Record
 from mlci.testsets.budget import Budget, Retirement, Step, Verdict, budgets
 from mlci.workspace import Workspace
 
+_MOST_SEARCHED = 50
+
 
 class Finding(Record):
     """A step as its set's retirement reveals it."""
@@ -111,22 +113,35 @@ class Keeper:
     @contextmanager
     def _exam(self, step: Step) -> Iterator[Exam]:
         """The step's models, run again from their commits."""
-        able = {n: g for n, g in self.gates.items() if g.metric.name == step.question.metric}
+        able = {n: g for n, g in self.gates.items() if g.scored_by == step.question.metric}
         if not able:
             raise MlciError(
                 f"no gate has the rows of test set {self.budget.name} and the metric "
                 f"{step.question.metric}: check out a commit where {step.gate} has"
             )
         gate = able.get(step.gate, next(iter(able.values())))
-        with Workspace(step.baseline) as workspace:
-            workspace.move_to(self.ledger.repository.resolve(step.commit))
-            exam = Exam(gate, step.gate, workspace, self.budget, step.question.old is not None)
-            if exam.digests != (step.question.new, step.question.old):
-                raise HistoryError(
-                    f"the models of {short(step.commit)} no longer predict what they did at step "
-                    f"{step.number}: the rows were edited, or a model is not deterministic"
-                )
-            yield exam
+        new = self._commit_with(gate, step, step.question.new, step.commit)
+        old = step.question.old and self._commit_with(gate, step, step.question.old, step.baseline)
+        with Workspace(old) as workspace:
+            workspace.move_to(new)
+            yield Exam(gate, step.gate, workspace, self.budget, compares=old is not None)
+
+    def _commit_with(self, gate: Gate, step: Step, outputs: str, recorded: str | None) -> str:
+        """The recorded commit or, if it was amended or squashed, another with the same model."""
+        repository, cause = self.ledger.repository, ""
+        with Workspace() as workspace:
+            for commit in (recorded or "HEAD", *repository.lineage("HEAD")[:_MOST_SEARCHED]):
+                try:
+                    workspace.move_to(found := repository.resolve(commit))
+                    if Exam(gate, step.gate, workspace, self.budget, False).digests[0] == outputs:
+                        return found
+                    cause = cause or "the rows were edited, or the model is not deterministic"
+                except MlciError as error:
+                    cause = cause or str(error)
+        raise HistoryError(
+            f"neither {short(recorded or '')} nor a commit leading to HEAD predicts what it did "
+            f"at step {step.number}: {cause}"
+        )
 
 
 def keepers(

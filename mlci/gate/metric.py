@@ -1,10 +1,11 @@
 """What `n` and `o` stand for: the mean of a score from 0 to 1 for each row."""
 
-import hashlib
 import inspect
+import marshal
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -72,11 +73,37 @@ def _called(function: Callable[[Any, Any], Any]) -> Callable[[Table], pl.Expr]:
 
 
 def _versioned_name(function: Callable[..., Any]) -> str:
+    import joblib
+
     name = getattr(function, "__name__", type(function).__name__)
-    with suppress(TypeError, OSError):  # not written in Python, or not in a file
-        used = inspect.getclosurevars(function)
-        values = {**used.globals, **used.nonlocals}.values()
-        constants = [v for v in values if isinstance(v, int | float | str)]
-        text = f"{inspect.getsource(function)}{constants}"
-        return f"{name}@{hashlib.sha256(text.encode()).hexdigest()[:8]}"
-    return name
+    try:
+        return f"{name}@{joblib.hash(_essence(function, set()))[:8]}"
+    except Exception as error:
+        raise DeclarationError(
+            f"metric={name} uses something that cannot be pickled, so mlci could not tell when it "
+            "changes; write it as a plain function or a polars expression"
+        ) from error
+
+
+def _essence(value: object, seen: set[int]) -> object:
+    """A function's code with the values that it captured, which its name alone would not show."""
+    if isinstance(value, partial):
+        parts = [value.func, *value.args, *value.keywords.keys(), *value.keywords.values()]
+        return [_essence(part, seen) for part in parts]
+    if inspect.ismodule(value):
+        return value.__name__
+    if not inspect.isfunction(value):
+        return value
+    if id(value) in seen or "site-packages" in value.__code__.co_filename:
+        return value.__qualname__
+    seen.add(id(value))
+    used, code = inspect.getclosurevars(value), value.__code__
+    captured = [
+        *used.globals.values(),
+        *used.nonlocals.values(),
+        value.__defaults__,
+        value.__kwdefaults__,
+    ]
+    with suppress(OSError):  # the text, unlike the bytecode, is the same in every Python
+        return [inspect.getsource(value), *(_essence(part, seen) for part in captured)]
+    return [marshal.dumps(code), *(_essence(part, seen) for part in captured)]

@@ -23,9 +23,16 @@ def default_baseline(ledger: Ledger, commit: str | None) -> str | None:
         before = head
     else:
         before = repository.parent(commit or repository.resolve("HEAD"))
+    blocked_against = None
     for earlier in repository.ancestors(before) if before and ledger.commits() else ():
         if (run := ledger.verdict(earlier)) and run.passed and run.gated:
             return earlier
+        # Were a blocked model the baseline, any later commit would pass as "unchanged".
+        for run in ledger.runs(earlier)[-1:]:
+            if not run.passed and any(r.blocks and r.compares for r in run.results):
+                blocked_against = run.baseline if run.baseline != head else None
+    if blocked_against:
+        return repository.resolve(blocked_against)
     return (_before_push(job, repository) if job and job.event == "push" else None) or before
 
 

@@ -62,8 +62,9 @@ class Ledger:
         )
 
     def verdict(self, commit: str) -> Run | None:
-        """The commit's latest run that left no check out."""
-        return next((run for run in reversed(self.runs(commit)) if run.complete), None)
+        """The commit's latest run that left no check out and, if any did, asked the gates."""
+        complete = [run for run in self.runs(commit) if run.complete]
+        return next(reversed([run for run in complete if run.gated] or complete), None)
 
     def commits(self) -> set[str]:
         """Those that have a run."""

@@ -48,6 +48,9 @@ class Locator:
         for run in reversed(self.ledger.runs(commit)):
             if self.suite in run.models:
                 return run.models[self.suite]
+            for name, record in run.models.items():  # the suite may have been renamed since
+                if record.source == today.source and not self._is_declared(name):
+                    return record
         for source in (self._declared_then(commit), today.source, self._renamed_from(commit)):
             if source and self.holds(commit, source):
                 return today.model_copy(update={"source": source})
@@ -65,6 +68,10 @@ class Locator:
         """Whether nothing shows that a model was there by this commit."""
         declared = _DECLARED.findall(self._declaring_text(commit))
         return not self._traces(commit) and self.today().source not in declared
+
+    def _is_declared(self, suite: str) -> bool:
+        assignment = rf"^{suite.partition('.')[0]} *[=:]"
+        return self.repository.attempt("grep", "-qE", assignment, "--", "*.py")[0] == 0
 
     def _paths(self, source: str) -> list[str]:
         """Where in the repository the source's file could be."""

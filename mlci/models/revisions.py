@@ -7,10 +7,12 @@ from pathlib import Path
 
 import polars as pl
 
+from mlci.data.files import read_files
+from mlci.data.source import Data
 from mlci.data.table import Table
-from mlci.errors import ModelError
+from mlci.errors import DataError, ModelError
 from mlci.history.lfs import fill, is_pointer
-from mlci.history.repository import Repository
+from mlci.history.repository import Repository, literal
 from mlci.models.model import Model, is_predictions
 from mlci.models.names import is_function
 from mlci.models.running import Tree, call, run
@@ -51,6 +53,30 @@ class Revisions:
             self._save(outputs, saved)
         return outputs
 
+    def refuse_other_rows(self, data: Data, table: Table, commit: str) -> None:
+        """A commit's file of predictions is for the rows that it had, whatever today's ids are."""
+        key, top = table.roles.id, self.repository.top
+        path = data.site.root() / data.source if isinstance(data.source, str | Path) else top.parent
+        if key not in table.schema or not path.is_relative_to(top):
+            return
+        name = path.relative_to(top).as_posix()
+        if not self.repository.names(
+            "diff", "--diff-filter=M", "--name-only", commit, "--", literal(name)
+        ):
+            return
+        with suppress(DataError, pl.exceptions.PolarsError):  # then nothing is known of those rows
+            then = read_files(self._export(commit), name, table.roles, data.columns)
+            shared = [n for n in table.schema if n != key and then.schema.get(n) == table.schema[n]]
+            pairs = table.frame.join(then.frame, on=key, suffix="__then")
+            same = pairs.select(pl.col(n).eq_missing(pl.col(f"{n}__then")).mean() for n in shared)
+            shares = same.collect().row(0) if shared else ()
+            if None not in shares and sum(share < 0.9 for share in shares) > len(shares) / 2:
+                raise ModelError(
+                    f"{name} had other rows under these ids, so its predictions are not for these. "
+                    "Commit the new table with the old model's predictions for it, and let that "
+                    "commit through with `mlci ledger override`"
+                )
+
     def remove_exports(self) -> None:
         for export in self._exports.values():
             export.cleanup()
@@ -79,12 +105,15 @@ class Revisions:
                 raise
         return run_with(pointers)
 
-    def _tree(self, model: Model, commit: str, project: Path) -> Tree:
+    def _export(self, commit: str) -> Path:
         if commit not in self._exports:
             export = tempfile.TemporaryDirectory(prefix="mlci-", ignore_cleanup_errors=True)
             self.repository.export(commit, Path(export.name))
             self._exports[commit] = export
-        top = Path(self._exports[commit].name).resolve()
+        return Path(self._exports[commit].name).resolve()
+
+    def _tree(self, model: Model, commit: str, project: Path) -> Tree:
+        top = self._export(commit)
         (top / project).mkdir(parents=True, exist_ok=True)
         if model.setup and (commit, project, model.setup) not in self._set_up:
             variables = {"MLCI_ROOT": str(model.site.root()), "MLCI_COMMIT": commit}

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -18,7 +19,7 @@ from mlci.evaluation import Evaluation
 from mlci.gate.asking import Asking
 from mlci.gate.declaration import Gate
 from mlci.plugin.summary import Payload
-from mlci.project import Site
+from mlci.project import Site, suites_folder
 from mlci.results import ModelRecord, Result
 from mlci.suite import Suite
 from mlci.text import inert
@@ -83,8 +84,20 @@ class SuiteCollector(pytest.Collector):
                 shared.write_bytes(stored.dump_json(self._evaluate()))
             return stored.validate_json(shared.read_bytes())
 
+    def _import_gates(self) -> None:
+        """A gate seals its rows also when pytest was not given its file."""
+        root = self.suite.site.root()
+        folder = suites_folder(root)
+        for pattern in self.config.getini("python_files"):
+            files = self.path.parent.glob(pattern) if folder == root else folder.rglob(pattern)
+            for file in files:
+                if file != self.path and re.search(rb"\bGate[(.]", file.read_bytes()):
+                    with suppress(pytest.Collector.CollectError):
+                        _ = pytest.Module.from_parent(self.session, path=file).obj
+
     def _evaluate(self) -> Outcome:
         workspace = _workspace(self.config)
+        self._import_gates()
         items = (item for item in self.session.items if isinstance(item, CheckItem))
         selected = dict.fromkeys(item.check for item in items if item.owner.suite is self.suite)
         report = Evaluation(self.suite, self.name, workspace).run(list(selected))

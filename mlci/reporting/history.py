@@ -81,7 +81,8 @@ def _title(key: Key) -> str:
 def _verdict(run: Run) -> Text:
     word = styled("overridden" if run.override else "passed" if run.passed else "blocked")
     word.pad_right(len("blocked") - len(word))
-    return word if run.complete else word + Text(" in part", "yellow")
+    caveat = " in part" if not run.complete else "" if run.gated else " ungated"
+    return word + Text(caveat, "yellow")
 
 
 def _is_number(value: object) -> bool:

@@ -6,6 +6,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +21,12 @@ from mlci.history.repository import Repository
 from mlci.models.locating import Locator
 from mlci.models.model import Model
 from mlci.models.names import is_function
+from mlci.plugin.discovery import declarations as load_declarations
 from mlci.project import Site, find_root, suites_folder
 from mlci.starter import suggesting
 from mlci.starter.suggesting import FRESH_ROWS, literal, rounded
 from mlci.suite import Suite
+from mlci.workspace import Workspace
 
 _WIDTH = 100
 _TAKEN = {"column", "data", "metrics", "mlci", "model", "name"}
@@ -46,9 +49,15 @@ def write_suite(
     if target.exists():
         raise MlciError(f"{shown} is already there, and mlci overwrites nothing")
 
+    if folder != root:
+        with suppress(MlciError):
+            load_declarations(root)  # so that a gate's test set is refused
     source = _from_root(path, root)
     options: dict[str, Any] = {"id": id, "label": label, "columns": columns}
-    table = Data(root / source, **options).read()
+    data = Data(root / source, **options)
+    data.site = site = Site(str(target), 0, {})  # not declared in a file yet: its root is this one
+    with Workspace() as workspace:
+        table = workspace.table(data)
     try:
         table.require(table.roles.columns)
     except DataError as error:
@@ -66,7 +75,7 @@ def write_suite(
         model = model if is_function(model) else _from_root(Path(model), root)
         options["positive"] = _positive(frame[label].drop_nulls())
         probe = Model(model)
-        probe.site = Site(str(target), 0, {})  # not declared in a file yet: its root is this one
+        probe.site = site
         checks += _model_checks(Data(root / source, **options), probe, frame[label].drop_nulls())
         header[1] += ", metrics"
         declarations.append(f"model = mlci.Model({literal(model)})")

@@ -57,6 +57,8 @@ def _text_cells(column: pl.Series) -> NDArray[np.float64]:
     if column.dtype != pl.String:
         column = pl.Series([v if v is None else repr(v) for v in column.to_list()], dtype=pl.String)
     distinct = column.drop_nulls().unique()
-    joined = b"".join(hashlib.blake2b(text.encode(), digest_size=8).digest() for text in distinct)
+    joined = b"".join(
+        hashlib.blake2b(text.lower().encode(), digest_size=8).digest() for text in distinct
+    )
     shares = (np.frombuffer(joined, "<u8") >> 11) / 2.0**53
     return column.replace_strict(distinct, shares, return_dtype=pl.Float64).to_numpy()

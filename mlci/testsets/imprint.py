@@ -21,7 +21,9 @@ _KEY_COLUMNS = 6
 _LEAST_OVERLAP = 0.01
 _FALSE_ALARM = 1e-6
 
-Moments = tuple[float, float]
+_MANY_VALUES = 20
+
+Shape = tuple[float, ...]
 
 
 class Imprint(Record):
@@ -31,8 +33,8 @@ class Imprint(Record):
 
     digest: str
     rows: int
-    moments: dict[str, Moments]
-    """Each column's mean and deviation, by which it is known after renaming or rounding."""
+    shapes: dict[str, Shape]
+    """Of the columns with many values. They outlast a new name, a new unit and some rounding."""
     key: tuple[str, ...]
     """The columns that are hashed."""
     ids: tuple[str, ...]
@@ -80,14 +82,18 @@ class Rows:
                 distinct[name] = count
         if not (ids or distinct):
             raise DataError("nothing but the label tells its rows apart: give Data(id=...)")
-        content = sorted(distinct, key=lambda name: (-distinct[name], self._moments[name]))
+        content = sorted(distinct, key=lambda name: (-distinct[name], self._total(name)))
         key = content[:_KEY_COLUMNS]
         if len(np.unique(self.hashes(key))) < len(np.unique(self.hashes(content))):
             key = content
         repeats = np.unique(self.hashes(key), return_counts=True)[1]
         once, twice = int((repeats == 1).sum()), int((repeats == 2).sum())
-        if ids and (once < rows / 2 or not key):
-            chance = min(float(((repeats / rows) ** 2).sum()), 0.9)
+        is_grid = math.prod(distinct.values()) <= 10 * rows  # every sample has much the same rows
+        if ids and (once < rows / 2 or is_grid):
+            # In a sorted table, a row is much like the one with the next id.
+            by_id = self.hashes(key)[np.argsort(cells(self.table, ids[0]))]
+            alike = max(((repeats / rows) ** 2).sum(), (by_id[1:] == by_id[:-1]).sum() / rows)
+            chance = float(alike) if key else 0.0
         else:
             ids, chance = [], _at_most(2 * twice) / max(once, 1)  # Good and Turing's estimate
         hashes, first, repeats = np.unique(
@@ -96,7 +102,7 @@ class Rows:
         return Imprint(
             digest=digest(np.repeat(hashes, repeats)),
             rows=rows,
-            moments={name: self._moments[name] for name in (*ids, *content)},
+            shapes={name: self._shapes[name] for name in content if name in self._shapes},
             key=tuple(key),
             ids=tuple(ids),
             probes=hashes[repeats == 1].astype("<u8").tobytes(),
@@ -124,12 +130,15 @@ class Rows:
 
         With `renamed`, the table's own key stands in for columns that it lacks.
         """
-        if imprint.rows == self.table.height and self._has_columns_of(imprint):
+        is_as_long = imprint.rows == self.table.height
+        if is_as_long and self._has_columns_of(imprint):
             return Overlap(1.0, 1.0)
-        if not imprint.probes or not (renamed or self.has_key_of(imprint)):
+        if not (renamed or self.has_key_of(imprint)):
             return None
         names = imprint if self.has_key_of(imprint) else self.imprint
         hashes, probes = self.hashes([*names.ids, *names.key]), _unpacked(imprint.probes)
+        if is_as_long and digest(np.sort(hashes)) == imprint.digest:
+            return Overlap(1.0, 1.0)
         found = int(_is_in(probes, hashes).sum())
         if not found:
             return None
@@ -165,31 +174,48 @@ class Rows:
         roles = self.table.roles
         return [name for name in self.table.schema if name not in (roles.label, *roles.outputs)]
 
+    def _total(self, name: str) -> float:
+        values = cells(self.table, name)
+        return float(np.sort(values[np.isfinite(values)]).sum())
+
     @cached_property
-    def _moments(self) -> dict[str, Moments]:
-        moments = {}
-        for name in self._names:
-            values = cells(self.table, name)
-            finite = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
-            moments[name] = float(finite.mean()), float(finite.std())
-        return moments
+    def _shapes(self) -> dict[str, Shape]:
+        shapes = {name: _shape(cells(self.table, name)) for name in self._names}
+        return {name: shape for name, shape in shapes.items() if shape}
 
     def _has_columns_of(self, imprint: Imprint) -> bool:
-        """Whether the columns are far more alike than those of two samples would be."""
-        renamed = [m for name, m in self._moments.items() if name not in imprint.moments]
+        """Whether most columns are far more alike than those of two samples would be."""
+        if not imprint.shapes:
+            return False
+        ours = {n: shape for n, shape in self._shapes.items() if n != self.table.roles.id}
+        renamed = [shape for name, shape in ours.items() if name not in imprint.shapes]
+        room = 0.25 / math.sqrt(imprint.rows)  # two samples are about nine times as far apart
+        alike = sum(
+            any(math.dist(shape, other) <= room for other in ([ours[n]] if n in ours else renamed))
+            for n, shape in imprint.shapes.items()
+        )
+        return alike >= max(1, min(len(imprint.shapes), len(ours)) / 2)
 
-        def is_here(name: str) -> bool:
-            mean, deviation = imprint.moments[name]
-            room = 0.01 * deviation / math.sqrt(imprint.rows)
-            candidates = [self._moments[name]] if name in self._moments else renamed
-            return any(abs(m - mean) <= room and abs(d - deviation) <= room for m, d in candidates)
 
-        content = [is_here(name) for name in imprint.moments if name not in imprint.ids]
-        ours = [
-            n for n, (_, spread) in self._moments.items() if spread and n != self.table.roles.id
-        ]
-        mostly = sum(content) > min(len(content), len(ours)) / 2
-        return all(map(is_here, imprint.ids)) and (mostly or not content)
+def _shape(values: NDArray[np.float64]) -> Shape | None:
+    """A few points of a column's characteristic function, which differ from sample to sample.
+
+    None for a column that could be the same by design: one with few values, or an even grid.
+    """
+    distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+    if len(distinct) < _MANY_VALUES:
+        return None
+    is_balanced = counts.min() > 1 and np.ptp(counts) <= 1
+    gaps = np.diff(distinct)
+    if is_balanced or (np.ptp(counts) <= 1 and np.ptp(gaps) <= 0.1 * gaps.mean()):
+        return None
+    centred = distinct - np.average(distinct, weights=counts)
+    standard = centred / math.sqrt(np.average(centred**2, weights=counts))
+    waves = [np.average(np.exp(1j * k * standard), weights=counts) for k in (1, 2, 3)]
+    # Where one value or one outlier dominates, all samples standardise to much the same numbers.
+    if abs(waves[2]) > 0.6:
+        return None
+    return tuple(round(float(part), 6) for wave in waves for part in (wave.real, wave.imag))
 
 
 def _at_most(rows: int) -> float:

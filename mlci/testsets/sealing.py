@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
-from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
 from typing import ClassVar
@@ -34,15 +33,13 @@ class SealedData(Data):
         self.declared.add(self)
 
     def read(self) -> Table:
-        """A set may come without any label yet."""
-        table = super().read()
-        label = table.roles.label or "label"
-        if table.roles.label in table.schema:
+        """A set that names no label has none yet."""
+        table, label = super().read(), "label"
+        if table.roles.label is not None:
+            table.label()
             return table
-        if alike := get_close_matches(label.lower(), map(str.lower, table.schema), 1, 0.8):
-            raise DataError(
-                f"name the labels exactly with Data(label=...): are they in {alike[0]!r}?"
-            )
+        if label in table.schema:
+            raise DataError("name the column of labels with Data(label=...)")
         empty = pl.DataFrame({label: pl.repeat(None, table.height, eager=True)})
         return replace(table.with_columns(empty), roles=replace(table.roles, label=label))
 

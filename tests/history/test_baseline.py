@@ -148,3 +148,23 @@ def test_a_project_within_a_larger_repository(team, project):
     team.cut_at(70)
     team.cut_at(60)
     assert change(project)["value"] == 0.1
+
+
+def test_a_change_to_the_docs_clears_no_block_where_nothing_has_passed_yet(team):
+    good, _ = team.predictions_at(50), team.predictions_at(60)
+    team.project.mlci("run")
+    team.project.commit("Describe the model")
+    assert [(run["baseline"], run["passed"]) for run in team.project.json("run")] == [(good, False)]
+
+
+def test_renaming_a_suite_does_not_hide_a_new_threshold(team):
+    scores = "".join(f"{row},{row / 100}\n" for row in range(100))
+    team.project.write("scores.csv", f"id,score\n{scores}")
+    team.declare('"scores.csv"')
+    team.project.commit("Score")
+    team.project.mlci("run")
+    team.declare('"scores.csv", threshold=0.8')
+    suite = team.project.path / "assertions/test_ages.py"
+    suite.write_text(suite.read_text().replace("ages = ", "years = "))
+    team.project.commit("Rename the suite, and raise the threshold")
+    assert by_name(team.project.json("run")[0])["accuracy.change >="]["status"] == "failed"

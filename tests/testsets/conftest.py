@@ -14,11 +14,11 @@ from mlci.testsets.budget import budgets
 from mlci.workspace import Workspace
 
 GATE = """
+from functools import partial
 import mlci
 import polars as pl
 from mlci import metrics
-
-holdout = mlci.Data({data!r}, id="id", label="y")
+holdout = mlci.Data({data!r}, id="id", label={label!r}, positive={positive})
 model = mlci.Model({model!r})
 gate = mlci.Gate({condition!r}, data=holdout, model=model, {options})
 {more}
@@ -50,7 +50,8 @@ class Lab:
         table.write_csv(path) if name.endswith("csv") else table.write_parquet(path)
 
     def declare(self, condition="n - o > 0 +/- 0.02", *, more="", metric=None, **options):
-        files = {"data": options.pop("data", "holdout.csv"), "model": options.pop("model", "p.csv")}
+        defaults = {"data": "holdout.csv", "model": "p.csv", "label": "y", "positive": None}
+        files = {name: options.pop(name, default) for name, default in defaults.items()}
         options = {"reliability": 0.99, "adaptivity": "full", "steps": 3} | options
         listed = ", ".join(f"{name}={value!r}" for name, value in options.items())
         text = GATE.format(

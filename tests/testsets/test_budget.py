@@ -69,6 +69,9 @@ DISGUISES = {
     "relabelled": lambda t: t.with_columns(y=1 - pl.col("y")),
     "float32": lambda t: t.with_columns(pl.col("x").cast(pl.Float32), pl.col("y").cast(pl.Float64)),
     "rounded": lambda t: t.with_columns(pl.col("x").round(4)),
+    "rescaled": lambda t: t.with_columns(
+        pl.col("x") * 0.999 + 0.001, pl.col("town").str.to_uppercase()
+    ),
     "renumbered": lambda t: t.reverse().with_columns(id=pl.int_range(pl.len()) + 10**6),
     "renamed": lambda t: t.rename({"town": "place"}).select("y", "place", "x", "id"),
     "widened": lambda t: t.with_columns(more=pl.col("x") ** 2),
@@ -102,6 +105,7 @@ def test_a_new_set_with_some_used_rows_is_refused(lab):
     lab.sample(3000, seed=1)
     lab.table = pl.concat([used, lab.table.slice(300)])
     lab.save(lab.table)
+    lab.declare("n > 0.7 +/- 0.03")
     found = lab.judge(0.9)
     assert (found.status, lab.used()) == ("inconclusive", [1])
     assert "shares about 10% of its rows" in found.message or "about 9%" in found.message
@@ -135,6 +139,55 @@ def test_only_the_last_waiting_commit_is_gated(lab):
     assert [run["results"][0]["status"] for run in runs] == ["passed", "passed"]
     status = lab.project.json("testset", "status")[0]
     assert (status["used"], status["left"], status["state"]) == (3, 0, "spent")
+
+
+def test_judging_a_range_again_keeps_its_verdicts_and_costs_nothing(lab):
+    start = lab.runs()[0].commit
+    for accuracy in (0.8, 0.9, 0.6):
+        lab.judge(accuracy)
+    lab.project.commit("Describe the model")
+    runs = lab.project.json("run", f"{start}..HEAD")
+    assert ([run["passed"] for run in runs], lab.used()) == ([True, True, False, False], [3])
+
+
+def test_a_commit_that_was_passed_over_is_gated_once_it_is_head(lab):
+    lab.runs()
+    passed_over, _ = lab.model(0.6), lab.model(0.5)
+    assert "ungated" in lab.project.mlci("run").stdout
+    lab.project.git("reset", "-q", "--hard", passed_over)
+    assert lab.runs()[0].results[0].status == "failed"
+
+
+def test_commits_that_are_passed_over_clear_no_block(lab):
+    lab.judge(0.6)
+    lab.project.commit("Describe"), lab.project.commit("Describe more")
+    assert (lab.project.mlci("run").returncode, lab.used()) == (1, [1])
+
+
+def test_metrics_that_differ_share_no_verdict(lab):
+    lab.save(lab.table.select("id", prediction=1), "p.csv")
+    hits = "partial(lambda y, p, c: (p == c) | (y != c), c={})"
+    statuses = []
+    for metric, positive in [
+        (hits.format(1), 1),
+        (hits.format(0), 1),
+        *[("metrics.recall()", p) for p in (1, 0)],
+    ]:
+        lab.declare("n > 0.8 +/- 0.04", metric=metric, steps=4, positive=positive)
+        statuses.append(lab.judge().status)
+    assert statuses == ["passed", "failed"] * 2
+
+
+def test_old_predictions_are_not_joined_to_other_rows(lab):
+    lab.sample(3000, seed=1)
+    found = lab.judge(0.6)
+    assert (found.status, lab.used()) == ("error", [])
+    assert "had other rows under these ids" in found.message
+
+
+def test_a_misspelt_label_costs_nothing(lab):
+    lab.save(lab.table.rename({"y": "target"}))
+    assert (lab.judge(0.8).status, lab.used()) == ("error", [])
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,27 @@ def sample(kind, size, seed):
     return pl.DataFrame(kind(np.random.default_rng(seed), size)).with_row_index("id")
 
 
-@pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
+def standardised(values):
+    return (values - values.mean()) / values.std()
+
+
+ALIKE_BY_DESIGN = {
+    "quotas": lambda r, n: {"a": np.arange(n) % 3, "b": np.arange(n) % 50, "c": r.random(n)},
+    "standardised": lambda r, n: {name: standardised(r.normal(size=n)) for name in "ab"},
+    "sorted": lambda r, n: {"a": np.sort(r.integers(10, size=n)), "b": r.integers(2, size=n)},
+    "outlier": lambda r, n: {"a": np.append(r.random(n - 1), 1e9), "b": r.random(n)},
+    "a later period": lambda r, n: {"a": 60 * np.arange(n) + r.integers(10**9), "b": r.random(n)},
+}
+
+
+def test_a_grid_is_known_by_its_ids():
+    grid = pl.DataFrame({"store": np.arange(2400) // 24, "hour": np.arange(2400) % 24})
+    imprint = rows(grid.with_row_index("id")).imprint
+    assert rows(grid.with_row_index("id", 2400)).overlap(imprint) is None
+    assert rows(grid.with_row_index("id").reverse()).overlap(imprint).of_table == 1
+
+
+@pytest.mark.parametrize("kind", (KINDS | ALIKE_BY_DESIGN).values(), ids=KINDS | ALIKE_BY_DESIGN)
 def test_another_sample_with_the_same_ids_is_not_taken_for_the_set(kind):
     for seed in range(1, 25):
         imprint = rows(sample(kind, 2000, 100 + seed)).imprint.stored()

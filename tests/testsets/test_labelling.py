@@ -14,7 +14,7 @@ def fill(lab, name="to-label.csv"):
 @pytest.mark.parametrize(("accuracy", "status"), [(0.8, "passed"), (0.6, "failed")])
 def test_rounds_ask_only_for_disagreements_and_stop_at_the_verdict(lab, accuracy, status):
     lab.runs()
-    lab.save(lab.table.drop("y") if status == "passed" else lab.table.with_columns(y=None))
+    lab.save(lab.table.with_columns(y=None))
     pending = lab.judge(accuracy)
     assert (pending.status, lab.used()) == ("inconclusive", [1])
     assert "pending" in pending.message
@@ -40,8 +40,21 @@ def test_one_missing_label_makes_it_pending_and_holds_the_set(lab):
     assert (lab.runs(waiting)[0].results[0].status, lab.used()) == ("passed", [1])
 
 
-def test_mistakes_in_a_request_are_named_and_no_label_is_lost(lab):
+def test_a_step_whose_commit_was_amended_is_settled_in_another_clone(lab):
     lab.save(lab.table.drop("y"))
+    lab.declare(label=None)
+    lab.project.commit("Hand the labels over")
+    remote = lab.share()
+    assert "pending" in lab.judge(0.9, push=True).message
+    lab.project.git("commit", "-q", "--amend", "-m", "Reworded")
+    lab.project.git("push", "-q", "origin", "main")
+    keeper = lab.clone(remote, "keeper").project
+    assert keeper.json("testset", "request")["rows"] == 20
+    assert pl.read_csv(keeper.path / "to-label.csv").columns[:2] == ["id", "label"]
+
+
+def test_mistakes_in_a_request_are_named_and_no_label_is_lost(lab):
+    lab.save(lab.table.with_columns(y=None))
     lab.judge(0.8)
     lab.project.mlci("testset", "request")
     row = fill(lab)[0]

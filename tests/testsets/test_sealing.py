@@ -42,13 +42,14 @@ def test_what_a_model_prints_or_raises_stays_inside(lab):
         """
         def predict(batch):
             print(batch)
+            __import__('logging').warning('%s', batch)
             raise ValueError(batch["town"].tolist())
         """,
     )
     lab.declare("n > 0.7 +/- 0.03", model="nosy:predict")
     lab.project.commit("Pry")
     for done in (lab.project.pytest("--mlci-record"), lab.project.mlci("run", "HEAD")):
-        assert "it raised at nosy.py:3: ValueError" in done.stdout
+        assert "it raised at nosy.py:4: ValueError" in done.stdout
         assert "Ulm" not in done.stdout + done.stderr
 
 
@@ -67,6 +68,14 @@ def test_a_suite_on_a_gates_rows_is_refused_before_the_first_step(lab):
     assert done.returncode == 1
     assert "is sealed" in done.stdout
     assert "accuracy is" not in done.stdout
+
+    alone = (
+        'import mlci\npeek = mlci.Suite(mlci.Data("holdout.csv"), checks=[mlci.row_count() > 0])'
+    )
+    lab.project.write("assertions/test_peek.py", alone)
+    assert "is sealed" in lab.project.pytest("assertions/test_peek.py").stdout
+    lab.declare()
+    assert "is sealed" in lab.project.mlci("init", "holdout.csv", "--label", "y").stderr
 
 
 def test_the_ledger_seals_copies_and_parts_until_the_set_is_retired(lab, monkeypatch):
