@@ -1,5 +1,7 @@
 """The public names. `mlci` imports this module when one of them is first used."""
 
+from typing import TYPE_CHECKING
+
 from mlci.checks import boxes, metrics
 from mlci.checks.assertion import Assertion, rule
 from mlci.checks.between import no_shared_ids, no_shared_rows, train_test_gap
@@ -30,6 +32,9 @@ from mlci.report import Report
 from mlci.results import Result
 from mlci.suite import Suite
 
+if TYPE_CHECKING:  # each is imported when it is first used
+    from mlci import behaviour, conformal, fairness, remedies
+
 __all__ = [
     "Assertion",
     "Check",
@@ -44,13 +49,16 @@ __all__ = [
     "Suite",
     "agree",
     "assertion",
+    "behaviour",
     "boxes",
     "column",
     "concept_shift",
+    "conformal",
     "consistent",
     "decide",
     "drift",
     "explanation_table",
+    "fairness",
     "find_slices",
     "flicker",
     "has_columns",
@@ -64,6 +72,7 @@ __all__ = [
     "plan",
     "reliance",
     "reliance_shift",
+    "remedies",
     "row_count",
     "rule",
     "slice_gap",

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -55,6 +56,9 @@ def from_pandas(frame: "pd.DataFrame") -> pl.DataFrame:
 def _array(name: str, column: "pd.Series[Any]") -> Any:
     import pyarrow as pa
 
+    if column.dtype == object and len(column) and isinstance(column.iloc[0], str):
+        with suppress(TypeError):  # polars reads pure text in little over half of Arrow's time
+            return pl.Series(column.to_numpy()).to_arrow(compat_level=pl.CompatLevel.newest())
     try:
         # NaN among floats is left for polars, so that the column need not be copied.
         values = pa.array(column, from_pandas=column.dtype.kind != "f")

@@ -122,7 +122,13 @@ class Table:
     def distinct(self, name: str) -> list[Any]:
         """A column's values, in order, with one spelling for `True`, `1` and `1.0`."""
         if name not in self._distinct:
-            values = self.frame.select(self.column(name).drop_nulls().unique()).collect()
+            column = self.column(name)
+            if self.schema[name].is_integer():  # two classes are told far sooner by their range
+                ends = column.min().append(column.max())
+                low, high = self.frame.select(ends).collect().to_series()
+                if low is not None and high - low <= 1:
+                    return self._distinct.setdefault(name, sorted({low, high}))
+            values = self.frame.select(column.drop_nulls().unique()).collect()
             self._distinct[name] = sorted(as_class(value) for value in values.to_series())
         return self._distinct[name]
 
