@@ -1,5 +1,6 @@
 """The public names. `mlci` imports this module when one of them is first used."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from mlci.checks import boxes, metrics
@@ -34,6 +35,17 @@ from mlci.suite import Suite
 
 if TYPE_CHECKING:  # each is imported when it is first used
     from mlci import behaviour, conformal, fairness, remedies
+if TYPE_CHECKING:
+    from mlci.serving.monitor import Monitor
+    from mlci.serving.replaying import replay
+else:
+    # Serving needs pandas and Arrow, which a suite alone should not have to wait for.
+    def __getattr__(name: str) -> object:
+        modules = {"Monitor": "monitor", "replay": "replaying"}
+        if name not in modules:
+            raise AttributeError(name)
+        return getattr(import_module(f"mlci.serving.{modules[name]}"), name)
+
 
 __all__ = [
     "Assertion",
@@ -43,6 +55,7 @@ __all__ = [
     "Measure",
     "MlciError",
     "Model",
+    "Monitor",
     "Profile",
     "Report",
     "Result",
@@ -73,6 +86,7 @@ __all__ = [
     "reliance",
     "reliance_shift",
     "remedies",
+    "replay",
     "row_count",
     "rule",
     "slice_gap",
