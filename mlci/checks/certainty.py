@@ -26,6 +26,8 @@ def certainty(table: Table, column: str) -> Array | None:
     if column not in (PREDICTION, table.roles.prediction) or PREDICTION not in table.outputs:
         return None
     predicted, by_class = pl.col(PREDICTION), class_scores(table)
+    if SCORE not in table.outputs and not by_class:
+        return None
     if table.schema[PREDICTION] == pl.Boolean:
         predicted = predicted.cast(pl.Int8)
     classes = set(table.distinct(PREDICTION))

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from mlci.cli.options import AsJson, Push
+
 app = typer.Typer(
     help="Export what assertions propose, pick rows for people to label, and take labels back.",
     no_args_is_help=True,
@@ -22,7 +24,10 @@ Truth = Annotated[
     str | None,
     typer.Option(metavar="FILES", help="True boxes of some frames: MOT, COCO, or a table."),
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+From = Annotated[
+    Path | None,
+    typer.Option("--from", metavar="DIR", help="Use the rows that a monitor kept in this folder."),
+]
 
 
 @app.command()
@@ -33,13 +38,14 @@ def propose(
     ] = None,
     include: Include = None,
     truth: Truth = None,
+    folder: From = None,
     which: Which = None,
     as_json: AsJson = False,
 ) -> None:
     """Write the labels that assertions propose, most confident first."""
     from mlci.cli import reviewing
 
-    with reviewing.review(which, truth) as review:
+    with reviewing.review(which, folder, truth) as review:
         summary = reviewing.propose(review, out, min_confidence, include or [])
     summary.print(as_json)
 
@@ -54,14 +60,15 @@ def select(
     ] = "uncertainty",
     include: Include = None,
     truth: Truth = None,
+    folder: From = None,
     which: Which = None,
-    push: Annotated[bool, typer.Option("--push", help="Fetch the ledger, and push it.")] = False,
+    push: Push = False,
     as_json: AsJson = False,
 ) -> None:
     """Pick rows for people to label, and record the round in the ledger."""
     from mlci.cli import reviewing
 
-    with reviewing.review(which, truth, push=push) as review:
+    with reviewing.review(which, folder, truth, push=push) as review:
         summary = reviewing.select(review, out, budget, seed, fallback, include or [])
     summary.print(as_json)
 
@@ -73,12 +80,13 @@ def import_labels(
     new_classes: Annotated[
         bool, typer.Option("--new-classes", help="Accept labels that no row or model has had.")
     ] = False,
+    folder: From = None,
     which: Which = None,
     as_json: AsJson = False,
 ) -> None:
     """Read an edited CSV file, and keep its labels with their types."""
     from mlci.cli import reviewing
 
-    with reviewing.review(which) as review:
+    with reviewing.review(which, folder) as review:
         summary = reviewing.take(review, sheet, out, new_classes=new_classes)
     summary.print(as_json)

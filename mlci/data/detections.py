@@ -10,6 +10,7 @@ import polars as pl
 from mlci.data.delimited import read_cells
 from mlci.data.values import NUMBER, kind_of_type
 from mlci.errors import DataError
+from mlci.history.lfs import content_of
 from mlci.text import show
 
 BOX = ("left", "top", "width", "height")
@@ -22,7 +23,8 @@ def read_mot(paths: Sequence[Path], *, truth: bool) -> pl.DataFrame:
         if (first := videos.setdefault(_video(path), path)) != path:
             raise DataError(f"{first} and {path} are both of the video {_video(path)}: name one")
     boxes = pl.concat(
-        _mot(path).insert_column(0, pl.lit(v).alias("video")) for v, path in videos.items()
+        _mot(content_of(path)).insert_column(0, pl.lit(v).alias("video"))
+        for v, path in videos.items()
     )
     boxes = boxes.with_columns(pl.col("track").replace(-1, None))
     # In ground truth, the seventh field says whether the box counts.
@@ -101,7 +103,7 @@ def _coco(path: Path, named: list[dict[str, Any]], truth: bool) -> pl.DataFrame:
 
 
 def _json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
+    return json.loads(content_of(path).read_bytes())
 
 
 def _listed(content: Any, key: str, path: Path) -> list[dict[str, Any]]:

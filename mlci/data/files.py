@@ -12,6 +12,7 @@ from mlci.data.delimited import read_delimited
 from mlci.data.frames import read_frame
 from mlci.data.table import Roles, Table
 from mlci.errors import DataError
+from mlci.history.lfs import content_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,7 +28,7 @@ def format_suffix(path: str | Path) -> str:
 
 
 def read_files(root: Path, pattern: str, roles: Roles, columns: Sequence[str] | None) -> Table:
-    paths = find_files(root, pattern)
+    paths = [content_of(path) for path in find_files(root, pattern)]
     suffix = format_suffix(paths[0])
     if suffix in _NOT_READ:
         coco = "; Data.coco(...) reads detections" if suffix == ".json" else ""

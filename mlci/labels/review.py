@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, get_args
 import polars as pl
 
 from mlci.checks.assertion import inspector_of
+from mlci.checks.check import Check
 from mlci.checks.label_errors import LABEL
 from mlci.checks.others import described, opened
 from mlci.data.source import Data
@@ -20,6 +21,7 @@ from mlci.errors import DataError, DeclarationError
 from mlci.evaluation import Evaluation
 from mlci.labels import importing, proposals, selection
 from mlci.labels.findings import Findings
+from mlci.labels.served import Served
 from mlci.labels.sheets import RESERVED, Export, box_names
 from mlci.models.names import FRAME, PREDICTION, is_output
 from mlci.models.outputs import class_scores
@@ -40,8 +42,7 @@ class Review:
     workspace: Workspace
     truth: Data | None = None
     """The true boxes of some frames."""
-    served: Table | None = None
-    """Rows with the outputs that they were given, in place of the suite's data and model."""
+    served: Served | None = None
 
     @classmethod
     @contextmanager
@@ -57,36 +58,37 @@ class Review:
                 raise DeclarationError("truth= takes the true boxes of a detector, as an mlci.Data")
             truth = opened(self.truth, table)
         inspectors, of_labels, roles = {}, set(), table.roles
-        stems = [check.name.partition(".violation_rate")[0] for check in self.suite.checks]
-        for check, stem in zip(self.suite.checks, stems, strict=True):
+        for name, check in self._checks.items():
             inspector, read = inspector_of(check), check.measure.columns
             if inspector is None:
                 continue
             doubts_labels = LABEL in inspector.targets or roles.label in read
             if doubts_labels and roles.label not in table.schema and self.served:
                 continue
-            # `flicker.violation_rate <=` is flicker, unless another check is as well.
-            name = stem if stems.count(stem) == 1 else check.name
             of_labels |= {name} if doubts_labels else set()
             # One on the inputs alone says nothing of what the model has yet to learn.
-            if (
-                doubts_labels
-                or inspector.targets
-                or any(is_output(n) or n in roles.outputs for n in read)
-            ):
-                inspectors[name] = inspector
+            of_outputs = any(is_output(n) or n in (*roles.outputs, *roles.box) for n in read)
+            if doubts_labels or of_outputs or inspector.targets:
+                inspectors[name] = self.served.narrowed(inspector) if self.served else inspector
         return Findings(table, inspectors, frozenset(of_labels), truth)
+
+    @cached_property
+    def _checks(self) -> dict[str, Check]:
+        """`flicker.violation_rate <=` is named flicker, unless another check would be as well."""
+        stems = [check.name.partition(".violation_rate")[0] for check in self.suite.checks]
+        pairs = zip(stems, self.suite.checks, strict=True)
+        return {stem if stems.count(stem) == 1 else check.name: check for stem, check in pairs}
 
     def _table(self) -> Table:
         if self.served is not None:
-            return replace(self.served, open=self.workspace.table)
+            return replace(self.served.table, open=self.workspace.table)
         if self.workspace.table(self.suite.data).height == 0:
             raise DataError(f"{self.suite.data} has no rows")
         return Evaluation(self.suite, self.name, self.workspace).predicted
 
     def _export(self, include: Iterable[str]) -> Export:
         table, model = self.findings.table, self.suite.model
-        read = self.served or self.workspace.table(self.suite.data)
+        read = self.served.table if self.served else self.workspace.table(self.suite.data)
         sealed = self.workspace.sealed_rows(read, self.suite.site.root())
         if FRAME in table.schema and FRAME not in read.schema:
             sealed = sealed.gather(self.findings.column(FRAME))
@@ -116,7 +118,15 @@ class Review:
         ledger, folder = self.workspace.ledger(self.suite.site.root()), f"labels/{self.name}"
         earlier, export = ledger.events(folder, selection.Round), self._export(include)
         uncertain = fallback == "uncertainty"
-        rows, done = selection.select(self.findings, budget, earlier, export, seed, uncertain)
+        traffic = self.served.traffic if self.served else None
+        if traffic:
+            fired = {
+                n: traffic.violations.get(self._checks[n].name, 0) for n in self.findings.inspectors
+            }
+            traffic = traffic.model_copy(update={"violations": fired})
+        rows, done = selection.select(
+            self.findings, budget, earlier, export, seed, uncertain, traffic
+        )
         yield rows
         if rows.height:
             ledger.append(folder, done)

@@ -9,6 +9,7 @@ import polars as pl
 from mlci.labels import bandit
 from mlci.labels.findings import Findings
 from mlci.labels.pool import Pool
+from mlci.labels.served import Traffic
 from mlci.labels.sheets import KEYS, Export, box_names, described
 from mlci.models.names import PREDICTION
 from mlci.results import Event
@@ -22,6 +23,8 @@ class Round(Event):
     """The share of rows on which each assertion fired."""
     picked: tuple[str, ...]
     """Ids, or else entities with times."""
+    traffic: Traffic | None = None
+    """Where the rows came from serving."""
 
 
 def select(
@@ -31,11 +34,16 @@ def select(
     export: Export,
     seed: int,
     by_uncertainty: bool,
+    traffic: Traffic | None = None,
 ) -> tuple[pl.DataFrame, Round]:
     """What the assertions leave of the budget goes by uncertainty, or else at random."""
     table, random = findings.table, np.random.default_rng([seed, len(earlier)])
     found = {name: each.severity(table) for name, each in findings.inspectors.items()}
     firing = {name: int((s > 0).sum()) / max(s.count(), 1) for name, s in found.items()}
+    # Firing in serving and firing on the suite's own data are not comparable.
+    last = next((r for r in reversed(earlier) if (r.traffic is None) == (traffic is None)), None)
+    if traffic:  # kept rows are chosen for firing, and tell nothing of how often that is
+        firing = traffic.firing(last.traffic if last else None)
     pool = Pool(findings, export.sealed, [key for done in earlier for key in done.picked])
 
     severities = {name: pool.severity(name, severity) for name, severity in found.items()}
@@ -43,7 +51,7 @@ def select(
     picked = dict.fromkeys(disputed.tolist(), "disputed")
     for severity in severities.values():
         severity[disputed] = 0
-    shares = bandit.weights(firing, earlier[-1].firing if earlier else {})
+    shares = bandit.weights(firing, last.firing if last else {})
     picked |= bandit.pick(severities, shares, budget - len(picked), random)
 
     rest = np.setdiff1d(np.flatnonzero(pool.open & ~pool.labelled), list(picked))
@@ -61,7 +69,7 @@ def select(
         },
         schema={"severity": pl.Float64, "assertion": pl.String},
     ).with_columns(model=pl.lit(export.model, pl.String))
-    done = Round(seed=seed, firing=firing, picked=tuple(rows["key"]))
+    done = Round(seed=seed, firing=firing, picked=tuple(rows["key"]), traffic=traffic)
     return _sheet(findings, rows, about, export.include), done
 
 

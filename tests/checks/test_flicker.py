@@ -183,3 +183,8 @@ def test_a_row_assertion_has_a_severity_and_takes_a_correction():
         inspector_of(in_range.correct_with("x")).corrected(opened(frame), "prediction")
     assert inspector_of(column("t").unique()).reach(opened(frame)).over == "table"
     assert inspector_of(column("t").mean() <= 1) is None
+
+
+def test_a_prediction_may_be_a_list():
+    table = opened(series([[1], [1], [1, 2], [1], [1]]))
+    assert inspector_of(flicker(within=2)).corrected(table, "prediction").to_list() == [[1]] * 5

@@ -61,7 +61,7 @@ def _frames_apart(gaps: Array, video: Array, counted: bool) -> Array:
     single = gaps < 1.5 * least
     apart = gaps / (total(gaps * single) / total(single))
     steady = total(np.abs(apart - np.rint(apart)) < 0.2) >= 0.9 * total(np.ones(len(gaps)))
-    steady &= total(single) >= 3
+    steady &= total(single) >= (3 if counted else 2)
     # Frame numbers with few detections show no rate, and milliseconds are further apart.
     return np.where(steady, np.rint(apart), np.where(counted & (least < 10), gaps, 1)).clip(
         1, 2**40
