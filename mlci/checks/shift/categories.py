@@ -65,6 +65,8 @@ class Categories(Summary):
     def codes(self, column: pl.Series) -> NDArray[np.intp]:
         """Each value's place in `values`; one further for any other, and two if it is missing."""
         column, other = self.usable(column), len(self.values)
+        if column.dtype == pl.Null:
+            return np.full(len(column), other + 1)
         if self.holds == TEXT:
             known = column.cast(pl.String).cast(self._enum, strict=False).to_physical().to_numpy()
             codes = np.fmin(known, other).astype(np.intp)
@@ -88,14 +90,15 @@ class Categories(Summary):
         self, rows: Rows, column: pl.Series, min_effect: float, seen: Floats | None
     ) -> Reading:
         sample = self.codes(rows.spaced(column))
+        half = len(column) // 2
+        whole = sample if len(sample) == len(column) else None
         if seen is None:
-            half = len(column) // 2
-            earlier, later = self._count(column[:half]), self._count(column[half:])
+            parts = (slice(half), slice(half, None))
+            earlier, later = (self._count(column[p] if whole is None else whole[p]) for p in parts)
             counts = earlier + later
         else:
-            whole = sample if len(sample) == len(column) else self.codes(column)
             earlier = seen.copy()
-            later = counts = np.bincount(whole, minlength=len(seen) + 1)[:-1].astype(np.float64)
+            later = counts = self._count(column if whole is None else whole)
             seen *= math.exp(-counts.sum() / max(20 * len(seen), 1_000))
             seen += counts
         present, old = float(counts.sum()), self._counts
@@ -176,12 +179,13 @@ class Categories(Summary):
             f"of rows{examples and f' ({examples})'}, against {percent(usual)}"
         )
 
-    def _count(self, column: pl.Series) -> Floats:
+    def _count(self, values: pl.Series | NDArray[np.intp]) -> Floats:
+        """Of a column, or of its codes."""
         weights = None
-        if len(column) > SAMPLE:
-            found = _tally(column, column.dtype)
-            column, weights = found["value"], floats(found["len"])
-        return np.bincount(self.codes(column), weights, len(self.counts) + 1)[:-1].astype(float)
+        if isinstance(values, pl.Series):
+            found = _tally(values, values.dtype)
+            values, weights = self.codes(found["value"]), floats(found["len"])
+        return np.bincount(values, weights, len(self.counts) + 1)[:-1].astype(float)
 
     def _effect(self, codes: NDArray[np.intp], count: int) -> float:
         return effect_of(self._places[codes[codes < len(self.counts)]], count)
@@ -208,5 +212,9 @@ class Categories(Summary):
 
 
 def _tally(column: pl.Series, dtype: pl.DataType | type[pl.DataType]) -> pl.DataFrame:
-    counts = column.to_frame("value").lazy().group_by("value").len().drop_nulls()
-    return counts.cast({"value": dtype}).collect(engine="streaming")
+    if len(column) <= SAMPLE:  # too few to be worth starting a query for
+        counts = column.alias("value").drop_nulls().value_counts(name="len")
+    else:
+        groups = column.to_frame("value").lazy().group_by("value").len()
+        counts = groups.drop_nulls().collect(engine="streaming")
+    return pl.DataFrame([counts["value"].cast(dtype), counts["len"]])

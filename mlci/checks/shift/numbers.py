@@ -147,7 +147,9 @@ def _lengths(column: pl.Series) -> pl.Series:
 
 def _ordered(column: pl.Series) -> Floats:
     # NumPy's sort is the quicker, and leaves the missing values last.
-    return np.sort(floats(column))[: len(column) - column.null_count()]
+    values = column.cast(pl.Float64).to_numpy(writable=True)
+    values.sort()
+    return values[: len(column) - column.null_count()]
 
 
 def _quantiles(ordered: Floats) -> Floats:
