@@ -1,0 +1,128 @@
+"""`mlci alerts`: the options. Each command imports what it needs."""
+
+import re
+import sys
+from collections.abc import Sequence
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mlci.cli.options import AsJson, Push, Suites
+from mlci.errors import DeclarationError
+
+if TYPE_CHECKING:
+    from mlci.history.alerts import Alert
+
+app = typer.Typer(rich_markup_mode=None)
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+@app.callback(invoke_without_command=True)
+def alerts(
+    context: typer.Context,
+    only_open: Annotated[bool, typer.Option("--open", help="Leave out those resolved.")] = False,
+    suite: Suites = None,
+    folder: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="DIR", help="Read a monitor's folder, and not the ledger."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the alerts from commits and from serving, oldest first."""
+    if context.invoked_subcommand:
+        return
+    if folder:
+        from mlci.serving.state import read_state
+
+        found = read_state(folder).alerts
+    else:
+        from mlci.history.alerts import episodes
+        from mlci.history.ledger import Ledger
+        from mlci.history.repository import Repository
+
+        found = episodes(Ledger(Repository(Path.cwd())))
+    found = [alert for alert in found if not suite or alert.suite in suite]
+    _show([alert for alert in found if not (only_open and alert.resolved)], as_json)
+
+
+@app.command("import")
+def import_folder(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A monitor's folder.")],
+    push: Push = False,
+    as_json: AsJson = False,
+) -> None:
+    """Record a monitor's alerts in the ledger. They block no commit."""
+    from mlci.serving.state import read_state
+
+    _show(_recorded(read_state(folder).alerts, push), as_json, "There is nothing new to record.")
+
+
+@app.command()
+def replay(
+    log: Annotated[Path, typer.Argument(help="A table of served rows.")],
+    window: Annotated[str, typer.Option(help="Rows, or a time such as 30m, 6h or 7d.")] = "1000",
+    time: Annotated[
+        str | None, typer.Option(help="The column of times, if not the suite's.")
+    ] = None,
+    reference: Annotated[
+        Path | None, typer.Option(help="A saved profile, to stand in for the checks' references.")
+    ] = None,
+    suite: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The suite, if there are several.")
+    ] = None,
+    record: Annotated[bool, typer.Option("--record", help="Add the alerts to the ledger.")] = False,
+    push: Push = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show what a monitor would have said of a log, window by window."""
+    from contextlib import redirect_stdout
+
+    from mlci.data.source import Data
+    from mlci.plugin.discovery import discover
+    from mlci.project import find_root
+    from mlci.serving import replaying
+    from mlci.text import listing
+
+    if not (parts := re.fullmatch(r"([1-9]\d{0,7})([smhdw]?)", window)):
+        raise DeclarationError(f"--window is a number of rows or a time such as 7d, not {window!r}")
+    size = timedelta(**{_UNITS[parts[2]]: int(parts[1])}) if parts[2] else int(parts[1])
+    with redirect_stdout(sys.stderr):  # what a user's code prints must not end up in the JSON
+        suites = discover(find_root(Path.cwd()))
+        if suite not in suites and (suite or len(suites) != 1):
+            raise DeclarationError(f"choose a suite with --suite; there are {listing(suites)}")
+        found = replaying.replay(
+            suites[suite or next(iter(suites))],
+            Data(log.absolute(), time=time),
+            reference=reference and reference.absolute(),
+            window=size,
+            name=log.name,
+        )
+    if record or push:
+        _recorded(found, push)
+    _show(found, as_json)
+
+
+def _recorded(found: "Sequence[Alert]", push: bool) -> "list[Alert]":
+    from mlci.history.alerts import record
+    from mlci.history.ledger import Ledger
+    from mlci.history.repository import Repository
+
+    ledger = Ledger(Repository(Path.cwd()))
+    if push:
+        ledger.fetch()
+    news = record(ledger, found)
+    if push:
+        ledger.push()
+    return news
+
+
+def _show(found: "Sequence[Alert]", as_json: bool, if_none: str = "There is no alert.") -> None:
+    from mlci.cli.output import print_json, write
+    from mlci.reporting.alerts import alerts_view
+
+    if as_json:
+        print_json(found)
+    else:
+        write(alerts_view(found) if found else if_none, sys.stdout)
