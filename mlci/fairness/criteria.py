@@ -8,6 +8,7 @@ from mlci.checks.bound import Bound
 from mlci.checks.check import Check
 from mlci.checks.grouping import MIN_ROWS, By, attributes, keys_of
 from mlci.checks.measure import Measure
+from mlci.checks.metrics.confusion import shared_selection_rate
 from mlci.checks.plan import Estimate, Plan
 from mlci.data.table import Table
 from mlci.data.values import plain
@@ -39,7 +40,7 @@ class Options(Comparing, total=False):
 
 def demographic_parity(by: By, *, positive: Any = None, **options: Unpack[Options]) -> Measure:
     """Groups are selected equally often. It needs no labels."""
-    rates = [metrics.selection_rate(positive=positive)]
+    rates = [shared_selection_rate(positive)]
     return _criterion("demographic_parity", rates, by, positive, **options)
 
 

@@ -123,6 +123,12 @@ def test_a_reference_group_is_compared_on_both_sides():
     assert "'high', 'low', 'middle'" in found.message
 
 
+def test_demographic_parity_counts_unlabelled_rows(contain):
+    table = contain({"g": list("aabb"), "y": [None, 0, None, 1], "p": [True, False, False, False]})
+    found = measured(table, fairness.demographic_parity("g"), **ROLES)
+    assert (found.value, found.rows, found.missing) == (0.5, 4, 0)
+
+
 def test_numbers_are_binned(contain):
     ages = [*range(20, 120), None]
     table = contain({"age": ages, "p": [int(age is None or age >= 45) for age in ages]})

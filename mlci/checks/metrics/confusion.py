@@ -40,10 +40,12 @@ class Confusion:
         self.right: Counter[Any] = Counter()
         self.labelled: Counter[Any] = Counter()
         self.predicted: Counter[Any] = Counter()
+        self.selected: Counter[Any] = Counter()  # with the unlabelled rows
         self.rows = self.missing = 0
         columns = (counts[name].to_list() for name in ("label", "prediction", "rows"))
         for label, prediction, rows in zip(*columns, strict=True):
             self.rows += rows
+            self.selected[prediction] += rows
             if label is None:
                 self.missing += rows
                 continue
@@ -141,6 +143,19 @@ def selection_rate(*, positive: Any = None) -> Measure:
         return rate_of(table.frame, is_class(table, PREDICTION, chosen))
 
     return Measure.of(named("selection_rate", positive), plan, PREDICTION)
+
+
+def shared_selection_rate(positive: Any) -> Measure:
+    """The same, from the other rates' tally where there are labels, which saves a pass."""
+    alone = selection_rate(positive=positive)
+
+    def plan(table: Table) -> Plan:
+        if table.roles.label not in table.schema:
+            return alone.plan(table, None)
+        chosen = positive_class(table, all_classes(table), positive)
+        return _of_confusion(table, lambda c: rate(c.selected[chosen], c.rows, c.rows, 0))
+
+    return Measure.of(alone.name, plan, PREDICTION)
 
 
 def _metric(
