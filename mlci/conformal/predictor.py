@@ -33,6 +33,7 @@ from mlci.models.outputs import stored_outputs, with_outputs
 from mlci.results import Result
 from mlci.standalone import opened, refuse_same_rows
 from mlci.stats.conformal import chance_of_at_most
+from mlci.stats.intervals import rate_interval
 from mlci.text import plural
 
 _COVERED, _SIZE = "__covered", "__size"
@@ -192,4 +193,5 @@ def _least_likely(
         note=f"{promised:g} is promised, and the bound allows for chance in "
         + (f"{name} ({size})" if name else size),
         details=details,
+        bounds=lambda level: rate_interval(covered, count, level / len(found)),  # it was picked
     )
