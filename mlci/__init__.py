@@ -1,22 +1,29 @@
 """Continuous integration for machine-learning models."""
 
+# pytest imports this package in every project that has it installed, so it must stay light.
+import ast
+from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from pathlib import Path
 
-if TYPE_CHECKING:
-    from mlci.api import *  # noqa: F403
-else:
-    # pytest imports this package in every project that has it installed, so it must stay light.
-    def __getattr__(name: str) -> object:
-        # A module such as `mlci.fairness` is imported alone, and only by those who use it.
-        if name[0] != "_" and find_spec(f"{__name__}.{name}"):
-            return import_module(f"{__name__}.{name}")
-        if name[0] != "_" or name == "__all__":
-            api = import_module(f"{__name__}.api")
-            if name in (*api.__all__, "__all__"):
-                return getattr(api, name)
+
+@cache
+def _homes() -> dict[str, str]:
+    """The module of each public name."""
+    stub = ast.parse(Path(__file__).with_suffix(".pyi").read_bytes())
+    imports = (line for line in stub.body if isinstance(line, ast.ImportFrom))
+    return {alias.name: str(line.module) for line in imports for alias in line.names}
+
+
+def __getattr__(name: str) -> object:
+    if name == "__all__":
+        return __dir__()
+    if name not in _homes():
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    home = import_module(_homes()[name])
+    is_module = hasattr(home, "__path__")
+    return import_module(f"{home.__name__}.{name}") if is_module else getattr(home, name)
 
-    def __dir__() -> list[str]:
-        return __getattr__("__all__")
+
+def __dir__() -> list[str]:
+    return sorted(_homes())

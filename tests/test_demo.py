@@ -20,6 +20,7 @@ def test_the_demo_blocks_exactly_the_bad_commits(tmp_path):
     lucky, before = (by_name(runs[name]) for name in ("Train on a sample", "Describe the model"))
     assert lucky["accuracy >="]["value"] > before["accuracy >="]["value"]
     assert [name for name, found in lucky.items() if found["status"] != "passed"] == ["better"]
+    assert (tmp_path / "proposals.csv").read_text().count("flicker") > 50
     uneven = by_name(runs["Add carriers and destinations"])
     assert uneven["auc.change >="]["value"] > 0
     assert "origin = 'LGA'" in uneven["accuracy.change.worst(origin) >="]["message"]

@@ -105,6 +105,14 @@ def write_history(team: Team) -> None:
     team.commit("Add carriers and destinations")
 
 
+def propose_labels(team: Team) -> None:
+    """Another model, which says each hour whether an airport's day is windy, and flickers."""
+    team.copy("examples/flights/weather.py")
+    suite = "from examples.flights import weather\n\nairports = weather.suite()\n"
+    team.write("assertions/test_weather.py", suite)
+    team.mlci("labels", "propose", "--out", "proposals.csv", "--include", "wind_speed")
+
+
 def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     if any(folder.iterdir()):
@@ -116,6 +124,7 @@ def main(folder: Path) -> None:
     team.mlci("log")
     team.mlci("log", "--check", "accuracy >=")
     team.mlci("testset", "status")
+    propose_labels(team)
 
 
 if __name__ == "__main__":
