@@ -91,7 +91,7 @@ def run_systemds(folder: Path, depth: int, support: int):
             found = slicefinder(*inputs, k=K, alpha=ALPHA, minSup=support, maxL=depth)
             return found.compute()[1][:, 0]
 
-        work(3_000)  # warms up the Java machine
+        work(30_000)  # warms up the Java machine
         return median_time(work, 1)
 
 

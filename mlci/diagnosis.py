@@ -8,16 +8,16 @@ from typing import Any
 import polars as pl
 
 from mlci.checks.check import Check
-from mlci.checks.losses import describing_columns, is_regression, loss_of, with_old_loss
+from mlci.checks.losses import GivenLoss, describing_columns, is_regression, loss_of, with_old_loss
 from mlci.checks.measure import Measure
-from mlci.checks.metrics.classes import differs
+from mlci.checks.metrics.classes import differs, is_class
 from mlci.checks.plan import Plan
 from mlci.data.table import Table
 from mlci.errors import MlciError
 from mlci.explain.patterns import patterns_of
 from mlci.explain.search import SearchTooLarge
 from mlci.explain.worse import least_support, worse_slices
-from mlci.models.names import OLD_PREDICTION, PREDICTION
+from mlci.models.names import OLD_PREDICTION, PREDICTION, SCORE
 from mlci.results import Result
 from mlci.text import plural, show
 
@@ -64,8 +64,9 @@ class Diagnosis:
         elif reads_labels and not {"by", "slices"} & result.details.keys():
             if measure.per_row and not measure.per_row.every_row_counts:
                 scope = (*scope, measure.per_row.value(table).is_not_null())
+            look = _score_slices if SCORE in measure.columns else slices
             among = f" among the rows that {measure.name} counts" if scope else ""
-            found["slices"] = _remarking(self._once(slices, table, scope), among)
+            found["slices"] = _remarking(self._once(look, table, scope), among)
         return found
 
     def _once(self, look: Callable[[Table, Scope], Any], table: Table, scope: Scope) -> Any:
@@ -75,37 +76,66 @@ class Diagnosis:
         return self._known[key]
 
 
-def slices(table: Table, scope: Scope = (), *, better: bool = False) -> list[Details]:
-    """Those worse than under the table's baseline if it has one, else than the whole."""
+def slices(
+    table: Table, scope: Scope = (), *, better: bool = False, of_scores: bool = False
+) -> list[Details]:
+    """Those worse than under the table's baseline if it has one, else than the whole.
+
+    `of_scores` judges the probabilities of two classes, where there are such, not the predictions.
+    """
     compares = table.baseline is not None
+    given: GivenLoss = "brier" if of_scores and _has_probabilities(table) else None
     if compares:
-        table, loss, old = with_old_loss(table)
+        table, loss, old = with_old_loss(table, given)
         losses = [loss.values, old]
     else:
-        loss = loss_of(table)
+        loss = loss_of(table, given)
         losses = [loss.values]
-    features, values, remark = _sample(table, losses, scope)
+    features, values, sample = _sample(table, losses, scope)
     arrays = [column.to_numpy() * (-1 if better else 1) for column in values]
     support = least_support(len(features))
     for depth in (2, 1) if len(features) >= 2 * support else ():
         with suppress(SearchTooLarge):
             search = worse_slices(
-                features, *arrays, min_support=support, max_depth=depth, most_work=_MOST_WORK
+                features,
+                *arrays,
+                min_support=support,
+                max_depth=depth,
+                most_work=_MOST_WORK,
+                exact_first=False,
             )
             found = [one.mirrored() if better else one for one in islice(search, _LISTED)]
-            return _remarking([s.as_details(loss.name, compares=compares) for s in found], remark)
+            return _sampled([s.as_details(loss.name, compares=compares) for s in found], sample)
     return []
+
+
+def _score_slices(table: Table, scope: Scope) -> list[Details]:
+    return slices(table, scope, of_scores=True)
+
+
+def _has_probabilities(table: Table) -> bool:
+    try:
+        return all(loss_of(one, "brier") for one in (table, table.baseline) if one)
+    except MlciError:
+        return False
 
 
 def patterns(
     table: Table, fires: pl.Expr, scope: Scope = (), ignored: Collection[str] = ()
 ) -> list[Details]:
     """An explanation table. The columns that a rule reads would only restate it."""
-    features, values, remark = _sample(table, [fires.cast(pl.Float64)], scope, ignored)
+    features, values, sample = _sample(table, [fires.cast(pl.Float64)], scope, ignored)
     outcomes = values.to_series().to_numpy()
     found = patterns_of(features, outcomes, _LISTED, 2)
     marked = [one.as_details() | {"gathers": bool(one.rate > outcomes.mean())} for one in found]
-    return _remarking(marked, remark)
+    return _sampled(marked, sample)
+
+
+def _sampled(found: list[Details], rows: int | None) -> list[Details]:
+    if rows is None:
+        return found
+    remark = f", in a sample of {plural(rows, 'row')}"
+    return _remarking([one | {"sample": rows} for one in found], remark)
 
 
 def _remarking(found: Sequence[Details], remark: str) -> list[Details]:
@@ -139,10 +169,23 @@ def flips(table: Table, scope: Scope = ()) -> Details:
     return {"text": text, **found}
 
 
+def where_flips_gather(table: Table, found: Details) -> dict[str, list[Details]]:
+    """For the two commonest ways to flip, among the rows that could have flipped so."""
+    if "ways" not in found:
+        return {}
+    tables = {}
+    for way in found["ways"][:2]:
+        before = is_class(table, OLD_PREDICTION, way["from"])
+        now = is_class(table, PREDICTION, way["to"]).cast(pl.Boolean)
+        title = f"From {show(way['from'])} to {show(way['to'])}"
+        tables[title] = [one for one in patterns(table, now, [before]) if one["gathers"]]
+    return {title: listed for title, listed in tables.items() if listed}
+
+
 def _sample(
     table: Table, values: Sequence[pl.Expr], scope: Scope, ignored: Collection[str] = ()
-) -> tuple[pl.DataFrame, pl.DataFrame, str]:
-    """Features and values on the rows that have the values, and what to say if rows were drawn."""
+) -> tuple[pl.DataFrame, pl.DataFrame, int | None]:
+    """Features and values on the rows that have the values, and their number if they were drawn."""
     names = [name for name in describing_columns(table) if name not in ignored][:MOST_COLUMNS]
     keys = {f"__value{i}": value for i, value in enumerate(values)}
     frame = table.frame.with_columns(**keys).filter(
@@ -152,5 +195,4 @@ def _sample(
     if rows > MOST_ROWS:
         frame = frame.with_row_index("__at").filter(pl.col("__at").hash(seed=0) % rows < MOST_ROWS)
     drawn = frame.select(*names, *keys).collect()
-    remark = f", in a sample of {plural(len(drawn), 'row')}" if rows > MOST_ROWS else ""
-    return drawn.select(names), drawn.select(*keys), remark
+    return drawn.select(names), drawn.select(*keys), len(drawn) if rows > MOST_ROWS else None

@@ -1,16 +1,20 @@
 """How wrong the model is on each row, and the columns that could say where."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import polars as pl
 
 from mlci.checks import expressions
 from mlci.checks.metrics.classes import all_classes, differs, prediction
+from mlci.checks.metrics.scores import brier
 from mlci.data.table import Table
 from mlci.errors import DataError
 from mlci.explain.binning import can_bin
 from mlci.explain.outputs import has_fractions
 from mlci.models.names import PREDICTION
+
+GivenLoss = pl.Expr | Literal["brier"] | None
 
 
 @dataclass(frozen=True)
@@ -28,8 +32,12 @@ def is_regression(*tables: Table) -> bool:
     return any(has_fractions(t, name) for t in tables for name in (PREDICTION, t.roles.label))
 
 
-def loss_of(table: Table, given: pl.Expr | None = None, *others: Table) -> Loss:
+def loss_of(table: Table, given: GivenLoss = None, *others: Table) -> Loss:
     """The user's own, else 1 for a wrong class or the absolute error, to suit `others` too."""
+    if isinstance(given, str):
+        per_row = brier().per_row
+        assert per_row is not None
+        return Loss("Brier score", per_row.value(table))
     if given is not None:
         table.require(sorted(expressions.columns_of(given)))
         types = table.frame.select(given).collect_schema().dtypes()
@@ -43,7 +51,7 @@ def loss_of(table: Table, given: pl.Expr | None = None, *others: Table) -> Loss:
     return Loss("error rate", differs(table, label, PREDICTION).cast(pl.Float64))
 
 
-def with_old_loss(table: Table, given: pl.Expr | None = None) -> tuple[Table, Loss, pl.Expr]:
+def with_old_loss(table: Table, given: GivenLoss = None) -> tuple[Table, Loss, pl.Expr]:
     """The table with the baseline's loss added, the new model's loss, and the added column."""
     assert table.baseline is not None
     old = loss_of(table.baseline, given, table).values.alias("__old_loss")

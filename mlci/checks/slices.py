@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from mlci.checks import expressions
-from mlci.checks.losses import describing_columns, loss_of, with_old_loss
+from mlci.checks.losses import GivenLoss, describing_columns, loss_of, with_old_loss
 from mlci.checks.measure import Measure
 from mlci.checks.plan import Estimate, Plan, split_missing, undefined
 from mlci.data.table import Table
@@ -16,23 +16,24 @@ from mlci.engine.tally import Tally
 from mlci.errors import DataError, DeclarationError
 from mlci.explain.inputs import refuse_unusable, whole_number
 from mlci.explain.worse import least_support, worse_slices
-from mlci.models.names import PREDICTION
+from mlci.models.names import PREDICTION, SCORE
 from mlci.text import plural
 
 _LISTED, _NAMED = 5, 2
+_NONE_FOUND = "no slice is worse by more than chance explains"
 
 
 def slice_gap(
     *,
     columns: Sequence[str] | None = None,
-    loss: pl.Expr | None = None,
+    loss: GivenLoss = None,
     min_support: int | None = None,
     max_depth: int = 2,
 ) -> Measure:
     """How far the worst slice's error is above that of all rows, beyond what chance explains.
 
-    `loss` is an expression for a row's error: by default 1 for a wrong class, or the absolute
-    error. A slice has up to `max_depth` conditions on `columns`, and `min_support` rows or more.
+    A row's error is 1 for a wrong class, or the absolute error, unless `loss` is "brier" or an
+    expression. A slice has up to `max_depth` conditions on `columns`, and `min_support` rows.
     """
     return _measure("slice_gap", columns, loss, min_support, max_depth, compares=False)
 
@@ -40,7 +41,7 @@ def slice_gap(
 def slice_regression(
     *,
     columns: Sequence[str] | None = None,
-    loss: pl.Expr | None = None,
+    loss: GivenLoss = None,
     min_support: int | None = None,
     max_depth: int = 2,
 ) -> Measure:
@@ -54,7 +55,7 @@ def slice_regression(
 def _measure(
     name: str,
     columns: Sequence[str] | None,
-    given: pl.Expr | None,
+    given: GivenLoss,
     min_support: int | None,
     max_depth: int,
     *,
@@ -67,8 +68,15 @@ def _measure(
     if min_support is not None:
         whole_number("min_support, a number of rows,", min_support, 2)
     options = list(chosen)
-    if given is not None:
-        options.append(f"loss={expressions.describe(expressions.declared(given, 'loss='))}")
+    reads = frozenset([PREDICTION])
+    if isinstance(given, pl.Expr):
+        options.append(f"loss={expressions.describe(given)}")
+        reads = expressions.columns_of(given)
+    elif isinstance(given, str) and given == "brier":
+        options.append("loss=brier")
+        reads = frozenset([SCORE])
+    elif given is not None:
+        raise DeclarationError(f"loss= is 'brier' or a polars expression, not {given!r}")
 
     def plan(table: Table) -> Plan:
         table.require(chosen)
@@ -100,13 +108,13 @@ def _measure(
             search = worse_slices(described, *arrays, min_support=support, max_depth=max_depth)
             found = list(islice(search, _LISTED))
             slices = [one.as_details(loss.name, compares=compares) for one in found]
-            note = "; ".join(one["text"] for one in slices[:_NAMED])
+            note = "; also worse: ".join(one["text"] for one in slices[:_NAMED])
             return Estimate(
                 # Rounded, so that the order in which the rows came leaves no trace.
                 float(f"{found[0].at_least:.10g}") if found else 0.0,
                 rows,
                 missing,
-                note=note or "no slice is worse by more than chance explains",
+                note=f"that much is beyond chance for {note}" if note else _NONE_FOUND,
                 details={"slices": slices},
                 limits=(0.0, np.inf),
             )
@@ -114,7 +122,6 @@ def _measure(
         keys = {key: pl.col(name) for key, name in features.items()} | losses
         return Plan((Tally(table.frame, keys),), finish)
 
-    reads = {PREDICTION} if given is None else expressions.columns_of(given)
     title = f"{name}({', '.join(options)})" if options else name
     measure = Measure.of(title, plan, *chosen, *reads, has_interval=False)
     return replace(measure, compares=compares)

@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from mlci.data.values import TEXT, kind_of_type, python_values
-from mlci.explain.conditions import Range
+from mlci.explain.conditions import Conditions, Range
 
 BINS = 10
 _ROWS_WORTH_THREADS = 50_000
@@ -23,8 +23,16 @@ class Binned:
     name: str
     values: Sequence[Any]
     """Those that enough rows have. Each is a value, a Range, or None for missing."""
+    spans: Sequence[Range | None]
+    """For each of them that has a place in an order, the range that it stands for."""
     codes: NDArray[Any]
     """Each row's place in `values`, or `len(values)` for a rarer one."""
+
+    def codes_of(self, wanted: Any) -> list[int]:
+        """A value's, or those of the neighbours that make up a range."""
+        if not isinstance(wanted, Range):
+            return [self.values.index(wanted)]
+        return [i for i, span in enumerate(self.spans) if span and wanted.covers(span)]
 
 
 def can_bin(dtype: pl.DataType) -> bool:
@@ -44,15 +52,25 @@ def binned(column: pl.Series, min_rows: int, bins: int = BINS) -> Binned:
     name, column = column.name, column.alias("value")
     if kind_of_type(column.dtype) == TEXT:
         values, codes = _of_text(column, min_rows)
+        spans: list[Range | None] = [None] * len(values)
     else:
-        values, codes = _of_ordered(column, bins)
+        values, spans, codes = _of_ordered(column, bins)
     if column.has_nulls():
         codes[column.is_null().to_numpy()] = len(values)
-    values.append(None)
+    values, spans = [*values, None], [*spans, None]
     kept = np.flatnonzero(np.bincount(codes, minlength=len(values))[: len(values)] >= min_rows)
     renumbered = np.full(len(values) + 1, len(kept), np.min_scalar_type(len(kept)))
     renumbered[kept] = np.arange(len(kept))
-    return Binned(name, [values[code] for code in kept], renumbered.take(codes))
+    return Binned(name, [values[i] for i in kept], [spans[i] for i in kept], renumbered.take(codes))
+
+
+def rows_of(columns: Sequence[Binned], conditions: Conditions) -> NDArray[np.bool_]:
+    rows = np.ones(len(columns[0].codes), bool)
+    for column in columns:
+        if column.name in conditions:
+            codes = column.codes_of(conditions[column.name])
+            rows &= (column.codes >= codes[0]) & (column.codes <= codes[-1])
+    return rows
 
 
 def conjunction_counts(columns: Sequence[Binned], depth: int) -> list[float]:
@@ -72,9 +90,9 @@ def _of_text(column: pl.Series, min_rows: int) -> tuple[list[Any], NDArray[Any]]
     return values.to_list(), codes.fill_null(len(values) + 1).to_numpy(writable=True)
 
 
-def _of_ordered(column: pl.Series, bins: int) -> tuple[list[Any], NDArray[Any]]:
+def _of_ordered(column: pl.Series, bins: int) -> tuple[list[Any], list[Any], NDArray[Any]]:
     if column.null_count() == len(column):
-        return [], np.zeros(len(column), np.uint8)
+        return [], [], np.zeros(len(column), np.uint8)
     if column.dtype.is_decimal() or column.dtype in (pl.Int128, pl.UInt128, pl.Float16):
         column = column.cast(pl.Float64)
     physical = column.to_physical()
@@ -84,22 +102,20 @@ def _of_ordered(column: pl.Series, bins: int) -> tuple[list[Any], NDArray[Any]]:
     def shown(numbers: Any) -> list[Any]:
         return python_values(pl.Series(numbers).cast(column.dtype))
 
-    if len(distinct) <= bins:
-        edges, values = distinct[1:], shown(distinct)
-    else:
+    edges = distinct[1:]
+    if len(distinct) > bins:
         cuts = _cuts(ordered, distinct, bins, is_round=column.dtype.is_numeric())
         edges = np.unique(np.array(cuts, ordered.dtype))
-        starts = [0, *np.searchsorted(distinct, edges), len(distinct)]
-        ranges = pairwise([None, *shown(edges), None])
-        values = [
-            shown(distinct[start:end])[0] if end - start == 1 else Range(*ends)
-            for (start, end), ends in zip(pairwise(starts), ranges, strict=True)
-        ]
+    spans = [Range(*ends) for ends in pairwise([None, *shown(edges), None])]
+    starts = np.append(0, np.searchsorted(distinct, edges))
+    alone = np.diff(starts, append=len(distinct)) == 1
+    lowest = shown(distinct[starts])
+    values = [lowest[i] if alone[i] else span for i, span in enumerate(spans)]
     numbers = physical.fill_null(strategy="zero").to_numpy()
     codes = np.zeros(len(column), np.min_scalar_type(len(values)))
     for edge in edges:
         codes += numbers >= edge
-    return values, codes
+    return values, spans, codes
 
 
 def _cuts(ordered: NDArray[Any], distinct: NDArray[Any], bins: int, *, is_round: bool) -> list[Any]:

@@ -14,7 +14,7 @@ Conditions = Mapping[str, Any]
 _LONGEST_TEXT = 60
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True)
 class Range:
     """From `low` up to but without `high`. An open end is None."""
 
@@ -26,7 +26,21 @@ class Range:
             return False
         return (self.low is None or value >= self.low) and (self.high is None or value < self.high)
 
-    def __repr__(self) -> str:
+    def joined(self, other: "Range") -> "Range | None":
+        """Both as one, if they touch and leave an end closed."""
+        for first, second in ((self, other), (other, self)):
+            touch = first.high is not None and first.high == second.low
+            if touch and (first.low, second.high) != (None, None):
+                return Range(first.low, second.high)
+        return None
+
+    def covers(self, other: "Range") -> bool:
+        from_below = self.low is None or (other.low is not None and other.low >= self.low)
+        return from_below and (
+            self.high is None or (other.high is not None and other.high <= self.high)
+        )
+
+    def __str__(self) -> str:
         if self.low is None or self.high is None:
             return f"< {written(self.high)}" if self.low is None else f">= {written(self.low)}"
         return f"in [{written(self.low)}, {written(self.high)})"
@@ -38,7 +52,7 @@ def describe(conditions: Conditions) -> str:
     def condition(value: Any) -> str:
         if value is None:
             return "is missing"
-        return repr(value) if isinstance(value, Range) else f"= {written(value)}"
+        return str(value) if isinstance(value, Range) else f"= {written(value)}"
 
     return " and ".join(f"{name} {condition(value)}" for name, value in conditions.items())
 

@@ -56,7 +56,9 @@ def effect_size(values: Floats, inside: Floats) -> float:
     if not rest:
         return 0.0
     rest_mean = (values.sum() - inside.sum()) / rest
-    rest_variance = (values @ values - inside @ inside) / rest - rest_mean**2
+    # Not `@`, whose threads wait for each other on a busy machine.
+    squares = np.einsum("i,i", values, values) - np.einsum("i,i", inside, inside)
+    rest_variance = squares / rest - rest_mean**2
     variance = (inside.var() + max(rest_variance, 0.0)) / 2
     gap = float(inside.mean() - rest_mean)
     if variance < 1e-12:

@@ -37,7 +37,8 @@ class RowExplanation:
 
     def __repr__(self) -> str:
         doubt = "" if self.fit == 1 else f" (fit {self.fit:.2f})"
-        largest = self.weights.filter(pl.col("weight").abs() > 1e-9).head(_SHOWN)
+        size = pl.col("weight").abs()
+        largest = self.weights.filter(size > size.max() / 50).head(_SHOWN)
         lines = [f"  {weight:+9.3g}  {condition}" for _, condition, weight in largest.rows()]
         head = f"{self.of} is {show(self.output, 3)}, from a base of {show(self.base, 3)}{doubt}"
         return "\n".join([head, *lines])

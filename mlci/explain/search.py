@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlci.errors import DataError
-from mlci.explain.binning import Binned
+from mlci.explain.binning import Binned, rows_of
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -201,26 +201,19 @@ class _Search:
         exact: dict[tuple[int, ...], float] = {}
         for _ in range(self.k):
             while self.contenders and not self.contenders[0][3]:
-                _, depth, conditions, _ = heapq.heappop(self.contenders)
-                inside = self.values.compress(self._rows(conditions))
-                score = float(self.objective.score(*totals_of(inside), depth)[0])
+                _, depth, path, _ = heapq.heappop(self.contenders)
+                inside = self.values.compress(rows_of(self.columns, self._named(path)))
+                score = exact[path] = float(self.objective.score(*totals_of(inside), depth)[0])
                 if score > 10.0**-_DIGITS:
-                    exact[conditions] = score
-                    heapq.heappush(
-                        self.contenders, (-round(score, _DIGITS), depth, conditions, True)
-                    )
+                    heapq.heappush(self.contenders, (-round(score, _DIGITS), depth, path, True))
             if not self.contenders:
                 return
-            conditions = heapq.heappop(self.contenders)[2]
-            pairs = (self.conditions[condition] for condition in conditions)
-            named = {self.columns[i].name: self.columns[i].values[code] for i, code in pairs}
-            yield Found(named, exact[conditions], self._rows(conditions))
+            path = heapq.heappop(self.contenders)[2]
+            yield Found(self._named(path), exact[path], rows_of(self.columns, self._named(path)))
 
-    def _rows(self, conditions: tuple[int, ...]) -> NDArray[np.bool_]:
-        rows = np.ones(len(self.values), bool)
-        for i, code in (self.conditions[condition] for condition in conditions):
-            rows &= self.columns[i].codes == code
-        return rows
+    def _named(self, path: tuple[int, ...]) -> dict[str, Any]:
+        pairs = (self.conditions[condition] for condition in path)
+        return {self.columns[i].name: self.columns[i].values[code] for i, code in pairs}
 
 
 def _layout(values: Floats) -> tuple[Indices, Floats, Floats]:

@@ -69,6 +69,50 @@ def test_separate_findings_are_listed_and_variations_are_folded():
     assert [one["slice"] for one in found.details["slices"]] == ["rows >= 21", 'origin = "LGA"']
 
 
+def test_a_slice_that_stands_out_is_followed_by_the_wider_one_that_is_worse_too():
+    late = AT_LGA & (TABLE["rows"] >= 21).to_numpy()
+    for others, expected in ((NEW, ['origin = "LGA"']), (OLD, [])):
+        found = judged(mlci.slice_regression() <= 0, new=np.where(late, 1 - TABLE["y"], others))
+        listed = [one["slice"] for one in found.details["slices"]]
+        assert listed == ['origin = "LGA" and rows >= 21', *expected]
+
+
+def test_neighbouring_ranges_are_told_as_one():
+    hurt = AT_LGA & (TABLE["rows"].is_between(4, 14)).to_numpy()
+    found = judged(metrics.accuracy().change() >= 0, new=np.where(hurt, 1 - TABLE["y"], OLD))
+    (only,) = found.details["slices"]
+    assert (only["slice"], only["rows"]) == ('origin = "LGA" and rows in [4, 15)', hurt.sum())
+    assert 0.5 < only["at_least"] < only["loss"] - only["reference"]
+
+
+def test_a_condition_that_chance_added_is_dropped():
+    """The exact optimum is sometimes a lucky part of LGA. LGA itself is named all the same."""
+    random, features, lucky = np.random.default_rng(3), TABLE.drop("id", "y"), 0
+    for _ in range(20):
+        rise = random.normal(0.1 * AT_LGA, 1)
+        # One part of LGA is a little worse still, by less than could be shown.
+        rise += 0.3 * (AT_LGA & (TABLE["rows"] >= 21).to_numpy()) + 0.3 * AT_LGA
+        exact = [one.conditions for one in worse_slices(features, rise, 0 * rise)]
+        plain = worse_slices(features, rise, 0 * rise, exact_first=False)
+        assert {"origin": "LGA"} in exact
+        if len(exact[0]) == 2 and next(plain).conditions == {"origin": "LGA"}:
+            lucky += 1
+    assert lucky >= 3
+
+
+def test_scores_show_a_regression_that_flips_nothing():
+    def scoring(doubt):
+        scores = abs(TABLE["y"].to_numpy() - doubt)
+        return mlci.Model(lambda batch: {"score": scores[batch["id"]]}, features=["id"])
+
+    models = {"model": scoring(0.1 + 0.2 * AT_LGA), "baseline": scoring(0.1), **ROLES}
+    assert result(TABLE, mlci.slice_regression() <= 0, **models).status == "passed"
+    for check in (mlci.slice_regression(loss="brier") <= 0, metrics.log_loss().change() <= 0):
+        found = result(TABLE, check, **models)
+        assert 'origin = "LGA"' in found.message
+        assert "Brier score 0.09, against 0.01 for the baseline" in found.message
+
+
 def test_a_regression_model_and_a_loss_of_ones_own():
     random = np.random.default_rng(1)
     table = TABLE.with_columns(y=random.integers(0, 500, len(TABLE)))
