@@ -48,7 +48,7 @@ class Evaluation:
                     message = f"{check.measure.name} cannot be judged: the table has no rows"
                     self._results[check] = check.result(self.name, "inconclusive", message, rows=0)
                     continue
-                table = self._table_for(check)
+                table = self.table_for(check)
                 planned[check] = table, check.measure.plan(table, check.bound)
 
         plans = {check: plan.shortcut or plan for check, (_, plan) in planned.items()}
@@ -94,9 +94,9 @@ class Evaluation:
             for name in check.measure.columns
         )
 
-    def _table_for(self, check: Check) -> Table:
+    def table_for(self, check: Check) -> Table:
         if check.measure.compares:
-            return self._compared
+            return self.compared
         return (
             self.predicted if self.reads_outputs(check) else self.workspace.table(self.suite.data)
         )
@@ -106,7 +106,7 @@ class Evaluation:
         return self.workspace.with_outputs(self.suite.data, self.suite.model, self.name)
 
     @cached_property
-    def _compared(self) -> Table:
+    def compared(self) -> Table:
         new = self.predicted  # first, so that a broken first model is not merely skipped
         old = self.workspace.predicted_before(self.suite.data, self.suite.model, self.name)
         return with_baseline(new, old)

@@ -21,13 +21,10 @@ def show_log(check: str | None, suites: Sequence[str], *, everything: bool, as_j
     repository, recorded = ledger.repository, ledger.commits()
     history = repository.git("rev-list", "--topo-order", "HEAD").split() if repository.head else []
 
-    def standing(commit: str) -> Run:
-        return ledger.verdict(commit) or ledger.runs(commit)[-1]
-
-    runs = [standing(commit) for commit in reversed(history) if commit in recorded]
+    runs = list(filter(None, (ledger.standing(c) for c in reversed(history) if c in recorded)))
     elsewhere = recorded.difference(history)
     if everything:
-        runs += sorted(map(standing, elsewhere), key=lambda run: run.time)
+        runs += sorted(filter(None, map(ledger.standing, elsewhere)), key=lambda run: run.time)
     elif elsewhere:
         write(f"--all adds {plural(len(elsewhere), 'commit')} from other branches.", sys.stderr)
     if runs and (check or suites):

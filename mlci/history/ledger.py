@@ -66,6 +66,10 @@ class Ledger:
         complete = [run for run in self.runs(commit) if run.complete]
         return next(reversed([run for run in complete if run.gated] or complete), None)
 
+    def standing(self, commit: str) -> Run | None:
+        """The commit's verdict, or else its latest run in part."""
+        return self.verdict(commit) or next(reversed(self.runs(commit)), None)
+
     def commits(self) -> set[str]:
         """Those that have a run."""
         return {name.rpartition("/")[2] for name in self.listing() if name.startswith("runs/")}

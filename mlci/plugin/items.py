@@ -53,7 +53,7 @@ def collect(
     return found or None
 
 
-def _workspace(config: pytest.Config) -> Workspace:
+def workspace_of(config: pytest.Config) -> Workspace:
     if _WORKSPACE not in config.stash:
         config.stash[_WORKSPACE] = Workspace(config.option.mlci_baseline)
         config.add_cleanup(config.stash[_WORKSPACE].close)
@@ -96,7 +96,7 @@ class SuiteCollector(pytest.Collector):
                         _ = pytest.Module.from_parent(self.session, path=file).obj
 
     def _evaluate(self) -> Outcome:
-        workspace = _workspace(self.config)
+        workspace = workspace_of(self.config)
         self._import_gates()
         items = (item for item in self.session.items if isinstance(item, CheckItem))
         selected = dict.fromkeys(item.check for item in items if item.owner.suite is self.suite)
@@ -119,7 +119,7 @@ class _ResultItem(pytest.Item):
             pytest.skip(message)
         if result.blocks:
             with suppress(HistoryError):
-                ledger = _workspace(self.config).ledger(self.site.root())
+                ledger = workspace_of(self.config).ledger(self.site.root())
                 reason = ledger.override_of(ledger.repository.resolve("HEAD"))
                 self.override = None if reason and ledger.repository.is_dirty else reason
             if not self.override:
@@ -168,7 +168,7 @@ class GateItem(_ResultItem):
         self.gate, self.site = gate, gate.site
 
     def runtest(self) -> None:
-        option, workspace = self.config.option, _workspace(self.config)
+        option, workspace = self.config.option, workspace_of(self.config)
         records = bool(option.mlci_record or option.mlci_push)
         self.conclude(Asking(self.gate, self.name, workspace, records, option.mlci_push).result())
 
@@ -176,4 +176,4 @@ class GateItem(_ResultItem):
         return self.site.file, self.site.line - 1, self.name
 
     def mlci_payload(self) -> str:
-        return self.payload(self.nodeid, 0, 1, _workspace(self.config).records.get(self.name))
+        return self.payload(self.nodeid, 0, 1, workspace_of(self.config).records.get(self.name))

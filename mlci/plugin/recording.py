@@ -40,14 +40,12 @@ def conclude(session: pytest.Session, summary: Summary, finished: int) -> list[s
     ran = [(payload, payload.result) for payload in summary.payloads if payload.result]
     if not ran:
         return ["Not recorded: no check ran."] if records else []
-    whole = summary.suites_are_whole and finished == session.testscollected
-    whole = whole and not any(result.is_unanswered for result in summary.results)
     run = Run(
         commit="",
         subject="",
         baseline=None,
         passed=not any(result.blocks for result in summary.results),
-        complete=whole and _covers_every_suite(session),
+        complete=is_complete(session, summary, finished),
         results=tuple(summary.results),
         models={result.suite: payload.model for payload, result in ran if payload.model},
     )
@@ -83,6 +81,12 @@ def _record(run: Run, ledger: Ledger, root: Path, *, push: bool) -> str:
         push_if_allowed(ledger, root)
     partly = " A check was left out or a gate did not answer, so it does not count as judged."
     return f"Recorded for {short(run.commit)}.{'' if run.complete else partly}"
+
+
+def is_complete(session: pytest.Session, summary: Summary, finished: int) -> bool:
+    whole = summary.suites_are_whole and finished == session.testscollected
+    answered = not any(result.is_unanswered for result in summary.results)
+    return whole and answered and _covers_every_suite(session)
 
 
 def _covers_every_suite(session: pytest.Session) -> bool:

@@ -63,14 +63,18 @@ def _history(runs: Sequence[Run], key: Key) -> list[tuple[Run, Result]]:
     return [(run, r) for run in runs for r in run.results if (r.suite, r.name) == key]
 
 
-def _since(runs: Sequence[Run], key: Key) -> Text:
+def failing_since(runs: Sequence[Run], key: Key) -> Run | None:
     """Where the check's present streak of not passing began."""
-    history = _history(runs, key)
-    began = history[-1][0]
-    for run, result in reversed(history):
+    began = None
+    for run, result in reversed(_history(runs, key)):
         if result.status == "passed" or (result.holds and run.passed):
             break
         began = began if result.holds else run
+    return began
+
+
+def _since(runs: Sequence[Run], key: Key) -> Text:
+    began = failing_since(runs, key) or runs[-1]
     return Text(f"{_title(key)} has been failing since {short(began.commit)} ({began.subject})")
 
 
