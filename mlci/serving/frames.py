@@ -90,7 +90,7 @@ def as_key(ids: pl.Series) -> pl.Series:
     """So that 7, 7.0 and "7" are one id."""
     if ids.dtype.is_float() and (ids % 1 == 0).all():
         ids = ids.cast(pl.Int64, strict=False)
-    return ids.cast(pl.String)
+    return ids.bin.encode("hex") if ids.dtype == pl.Binary else ids.cast(pl.String)
 
 
 @dataclass(frozen=True)

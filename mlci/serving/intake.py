@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -137,8 +138,7 @@ class Intake:
     def of_rows(self, rows: list[Row], delivery: Delivery) -> Any:
         try:
             table = pa.Table.from_struct_array(pa.array(rows, from_pandas=True))
-            # Arrow would take text among bytes for bytes.
-            if not any(map(pa.types.is_binary, table.schema.types)):
+            if not any(map(_is_suspect, table.schema.types)):
                 return table
         except Exception:
             pass  # some value does not fit the others, and is found below
@@ -150,7 +150,7 @@ class Intake:
         """A value that does not fit its column becomes missing, and is complained of."""
         try:
             array = pa.array(values, from_pandas=True)
-            if not pa.types.is_binary(array.type):
+            if not _is_suspect(array.type):
                 return array
         except Exception:
             pass
@@ -184,10 +184,15 @@ def outputs_of(batch: Batch) -> dict[str, Any]:
     return {str(name): values for name, values in as_table(answer, count).items()}
 
 
+def _is_suspect(dtype: Any) -> bool:
+    """Arrow takes text among bytes for bytes, and gives a UUID a type that text cannot join."""
+    return pa.types.is_binary(dtype) or isinstance(dtype, pa.BaseExtensionType)
+
+
 def _cell(value: Any) -> tuple[str | None, Any]:
     """Its kind: None for a missing value, and "?" for one that Arrow cannot hold."""
     try:
-        value = plain(value)
+        value = str(value) if isinstance(value, UUID) else plain(value)
         if value is None or pa.scalar(value, from_pandas=True).is_valid is False:
             return None, None
     except Exception:

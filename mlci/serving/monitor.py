@@ -198,6 +198,10 @@ class Monitor:
         found = {"windows": state.windows, "violations": dict(state.violations)}
         return {name: state.totals[name] for name in names} | found
 
+    def left_out(self) -> dict[str, str]:
+        """The checks that have turned out not to apply in serving, and why."""
+        return self._turns.watch.left_out
+
     def kept_rows(self) -> pl.DataFrame:
         """The latest rows that assertions flagged in closed windows."""
         return kept_rows(self.directory)
@@ -231,6 +235,7 @@ class Monitor:
                 if self._worker is None:
                     worker = Worker(self._turns, self._intake, self._size, self._receivers)
                     self._worker, self._rows = worker, worker.rows
+                    weakref.finalize(self, worker.abandon).atexit = False  # type: ignore[misc]
                     if self._is_closed:
                         worker.flush(end=True)
         return self._worker

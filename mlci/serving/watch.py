@@ -12,7 +12,7 @@ from mlci.checks.shift.drift import Drift
 from mlci.checks.shift.profile import Profile
 from mlci.checks.shift.reference import Compared
 from mlci.data.table import Roles
-from mlci.data.values import NOTHING
+from mlci.data.values import NUMBER, TEXT
 from mlci.errors import MlciError
 from mlci.serving import shifting
 from mlci.serving.checking import Checking
@@ -50,7 +50,7 @@ class Watch:
             {id(p): p for p in [*filter(None, [reference]), *compared.values()]}.values()
         )
         columns = [column for profile in profiles for column in profile.columns]
-        self.kinds = {c.name: c.holds for c in columns if c.holds != NOTHING}
+        self.kinds = {c.name: c.holds for c in columns if c.holds in (NUMBER, TEXT)}
         features = frozenset(column.name for column in columns if column.role == "feature")
         features |= frozenset((suite.model and suite.model.features) or ())
         has_outputs = bool(suite.model or roles.outputs) or any(c.role == "output" for c in columns)
@@ -152,8 +152,9 @@ class Watch:
         self, frame: pl.DataFrame, *, labelled: bool, is_closed: bool, is_short: bool
     ) -> None:
         memory, state, there = self.memory, self.memory.state, dict.fromkeys(frame.columns)
-        # An optional field that no row of this window has is missing, and not unknown.
-        if absent := [name for name in state.columns if name not in there]:
+        # A label or an optional field that no row of this window has is missing, not unknown.
+        known = dict.fromkeys([*state.columns, *filter(None, [self.layout.roles.label])])
+        if absent := [name for name in known if name not in there]:
             frame = frame.with_columns(pl.lit(None).alias(name) for name in absent)
         if len(there) + len(absent) > len(state.columns):
             state.columns = frame.columns[: MOST_COLUMNS // 2]

@@ -35,7 +35,7 @@ class Worker:
         self.rows, self.labels = Inbox(size), Inbox(size)
         self.counts: Counter[str] = Counter()
         self.couriers = [Courier(name, deliver) for name, deliver in receivers.items()]
-        self._delivery = Delivery()
+        self._delivery, self._is_abandoned = Delivery(), False
         self._handed_over: list[Path] = []
         self._reported_drops, self._last_turn, self._next_warning = 0, time.monotonic(), 0.0
         self._busy, self._ended = threading.RLock(), threading.Event()
@@ -60,9 +60,16 @@ class Worker:
             if end:
                 courier.send(None)
 
+    def abandon(self) -> None:
+        """Its monitor is gone, so it closes itself."""
+        self._is_abandoned = True
+
     def _run(self) -> None:
         while not self._ended.wait(_TICK):
-            self._step(flush=False, end=False)
+            if self._is_abandoned:
+                self.flush(end=True)
+            else:
+                self._step(flush=False, end=False)
 
     def _step(self, *, flush: bool, end: bool) -> None:
         with self._busy:

@@ -18,8 +18,11 @@ _CALM_WINDOWS = 3
 
 
 def weight(window: float) -> float:
-    """The share of the budget for a change that starts in this window, from 1. They sum to 1."""
-    return 1 / math.log2(window + 1) - 1 / math.log2(window + 2)
+    """The share of the budget for a change that starts in this window, from 1.
+
+    They sum to 1, and fall so slowly that an old monitor is nearly as quick as a new one.
+    """
+    return 5 / (5 + math.log(window)) - 5 / (5 + math.log(window + 1))
 
 
 def share_evidence(observed: Floats, limits: Floats, rows: Floats | float) -> Floats:
@@ -72,12 +75,13 @@ class Detector:
         self._sizes = np.array(sizes) * len(TILTS)
         self._starts = np.cumsum(self._sizes) - self._sizes
         self._level = level
-        length = 1 + 3 * groups + int(self._sizes.sum())
+        head = 1 + 4 * groups
+        length = head + int(self._sizes.sum())
         self.state = state if state is not None and len(state) == length else np.zeros(length)
         """All that changes, in one array, so that it can be saved."""
         # A witness is the bet that raised its group's open alert, counted from 1.
-        self._witness, self._recovery, self._calm = self.state[1 : 1 + 3 * groups].reshape(3, -1)
-        self._sums = self.state[1 + 3 * groups :]
+        self._witness, self._recovery, self._excess, self._calm = self.state[1:head].reshape(4, -1)
+        self._sums = self.state[head:]
 
     @property
     def is_open(self) -> bool:
@@ -101,13 +105,15 @@ class Detector:
             testimony = evidence[own][witness]
             if crossed[group] or testimony > 0:
                 alerting[group] = witness // len(TILTS)
-                self._recovery[group] = self._calm[group] = 0
+                self._recovery[group] = self._excess[group] = self._calm[group] = 0
                 continue
-            # An alert clears once the bet that raised it has lost for a while, and no other wins.
+            # An alert clears once the bet that raised it has lost for a while, the mildest bet on
+            # the same stream has lost too, and no other wins.
             self._recovery[group] -= testimony
+            self._excess[group] += evidence[own][witness - witness % len(TILTS)]
             self._calm[group] += 1
             recovered = self._recovery[group] >= _RECOVERY and self._calm[group] >= _CALM_WINDOWS
-            if recovered and gains[own].mean() <= 1:
+            if recovered and self._excess[group] < 0 and gains[own].mean() <= 1:
                 self._witness[group] = 0
                 cleared.append(group)
         return alerting, cleared

@@ -48,6 +48,7 @@ def test_checks_that_need_a_baseline_or_another_table_are_left_out(watching):
     monitor = watching(suite_of(*checks), window=50)
     assert feed(monitor, traffic(1, 100)) == []
     assert [result.name for result in monitor.results()] == ["row_count >"]
+    assert monitor.left_out().keys() == {"accuracy.change >=", "no_shared_ids"}
 
 
 def test_scores_give_predictions_by_the_models_threshold(watching):

@@ -8,6 +8,7 @@ import sys
 import textwrap
 import threading
 import time
+import uuid
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -178,6 +179,16 @@ def test_late_labels_join_by_id_from_calls_and_files_after_a_restart(watching, t
     assert second.alerts() == []
     assert second.results()[0].value == (rows["y"] == rows["prediction"])[1:].mean()
     assert second.totals()["labelled"] == 30_000
+
+
+@pytest.mark.parametrize("id", [uuid.uuid4(), b"\xff", 7.0, "7"], ids=lambda id: type(id).__name__)
+def test_any_kind_of_id_joins(watching, id):
+    monitor = watching(suite_of(*SCORED, mlci.has_columns("y")), window=1)
+    monitor.observe({"id": id, "prediction": 1, "tags": ["a"]})
+    monitor.flush()
+    monitor.label(id, 1)
+    assert feed(monitor) == []
+    assert monitor.totals()["labelled"] == 1
 
 
 def test_labels_that_cannot_be_used_are_findings(watching):

@@ -17,7 +17,7 @@ from mlci.stats.watching import (
 
 def test_weights_sum_to_at_most_one():
     total = sum(map(weight, range(1, 100_000)))
-    assert total == pytest.approx(1 - 1 / np.log2(100_001))
+    assert total == pytest.approx(1 - 5 / (5 + np.log(100_000)))
 
 
 @pytest.mark.parametrize("limit", [0.001, 0.1, 0.5, 0.97])
