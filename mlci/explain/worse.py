@@ -95,11 +95,11 @@ class _Rows:
     ) -> None:
         self.columns, self.losses, self.evidence = columns, losses, evidence
         self.references = np.full(len(losses), losses.mean()) if old_losses is None else old_losses
-        excess = losses - self.references
-        # Where the excess is the same on every row, any scale will do that is too small to matter.
         largest = max(float(np.abs(side).max()) for side in (losses, self.references))
-        self.scale = max(float(excess.std()), 1e-9 * largest)
-        self.standard = excess / self.scale
+        excess = (losses - self.references) / largest  # whose squares cannot overflow
+        # Where the excess is the same on every row, any scale will do that is too small to matter.
+        deviation = max(float(excess.std()), 1e-9)
+        self.scale, self.standard = deviation * largest, excess / deviation
         self.unexplained = self.standard.copy()
 
     def described(self, conditions: dict[str, Any]) -> WorseSlice:

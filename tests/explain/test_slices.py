@@ -57,6 +57,7 @@ ERRORS = {
     "rare": lambda random, lift: 1.0 * (random.random(len(lift)) < 0.02),
     "smooth": lambda random, lift: random.exponential(1 + lift),
     "wild": lambda random, lift: random.pareto(0.7, len(lift)) * (1 + lift),
+    "vast": lambda random, lift: 1e200 * (random.integers(0, 4, len(lift)) + lift),
     "tiny": lambda random, lift: 1e-12 * (random.integers(0, 4, len(lift)) + lift),
 }
 
@@ -93,7 +94,8 @@ def test_the_surest_excess_equals_brute_force(seed, kind, paired):
     table = random_table(random, 1500, 4)
     losses = ERRORS[kind](random, table["c0"].eq_missing("a").to_numpy())
     old = ERRORS[kind](random, np.zeros(1500)) if paired else None
-    excess = losses - (old if paired else losses.mean())
+    unit = losses.max()
+    excess = (losses - (old if paired else losses.mean())) / unit
     choices = [(column.value_counts()["count"] >= 30).sum() for column in table]
     tried = {1: sum(choices), 2: sum(a * b for a, b in itertools.combinations(choices, 2))}
     best = 0.0
@@ -103,7 +105,7 @@ def test_the_surest_excess_equals_brute_force(seed, kind, paired):
             error = max(excess[rows].std(ddof=1), excess.std()) / math.sqrt(len(rows))
             best = max(best, excess[rows].mean() - stats.t.isf(level, len(rows) - 1) * error)
     found = next(worse_slices(table, losses, old), None)
-    assert (found.at_least if found else 0.0) == pytest.approx(best, rel=1e-6, abs=0)
+    assert (found.at_least if found else 0.0) == pytest.approx(best * unit, rel=1e-6, abs=0)
 
 
 @pytest.mark.parametrize("number", range(1, 18))
