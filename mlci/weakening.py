@@ -1,14 +1,14 @@
 """The checks that a change has loosened or removed, since a green run says little without them."""
 
 import sys
-import tempfile
 from pathlib import Path
 
 from mlci.errors import MlciError
 from mlci.history.actions import without_tokens
 from mlci.history.repository import Repository
-from mlci.models.running import call
+from mlci.models.process import call
 from mlci.plugin.describing import Demand, Demands
+from mlci.scratch import scratch_folder
 
 _COULD_DECLARE = ("*.py", "*.toml", "*.ini", "*.cfg", "*.yml", "*.yaml", "*.json")
 
@@ -18,7 +18,7 @@ def weakened(repository: Repository, root: Path, baseline: str) -> list[str]:
     if not repository.names("diff", "--name-only", baseline, "--", *_COULD_DECLARE):
         return []
     try:
-        with tempfile.TemporaryDirectory(prefix="mlci-") as scratch:
+        with scratch_folder() as scratch:
             top, out = Path(scratch, "tree"), Path(scratch, "demands.json")
             top.mkdir()
             repository.export(baseline, top)
@@ -41,7 +41,9 @@ def weakened(repository: Repository, root: Path, baseline: str) -> list[str]:
 
 def _demands(root: Path, out: Path) -> dict[tuple[str, str], Demand]:
     with without_tokens():
-        call([sys.executable, "-m", "mlci.plugin.describing", str(out)], root, "collecting them")
+        call(
+            [sys.executable, "-m", "mlci.plugin.describing", str(out)], root, "collecting them", 120
+        )
     return {
         (one.suite, one.name): one for one in Demands.model_validate_json(out.read_bytes()).each
     }

@@ -11,7 +11,7 @@ import polars as pl
 from mlci.data.source import Data
 from mlci.data.table import Table
 from mlci.errors import HistoryError, MlciError, ModelError
-from mlci.history.actions import Job, without_tokens
+from mlci.history.actions import Job
 from mlci.history.baseline import default_baseline
 from mlci.history.ledger import Ledger
 from mlci.history.lfs import content_of, is_pointer
@@ -19,8 +19,10 @@ from mlci.history.repository import Repository, short
 from mlci.models.locating import Locator
 from mlci.models.model import Model, is_predictions
 from mlci.models.outputs import stored_outputs, with_outputs
+from mlci.models.process import Tree
+from mlci.models.remembering import remembered
 from mlci.models.revisions import AbsentModel, Revisions
-from mlci.models.running import Tree, run
+from mlci.models.running import Models
 from mlci.results import ModelRecord
 from mlci.testsets.imprint import Rows
 from mlci.testsets.sealing import SealedData, Seals
@@ -35,7 +37,15 @@ class NoModelYet(MlciError):
 class Workspace:
     """Judges the working tree's models, or those of `commit`, against a baseline."""
 
-    def __init__(self, baseline: Model | str | None = None) -> None:
+    def __init__(
+        self,
+        baseline: Model | str | None = None,
+        *,
+        isolated: bool = False,
+        shared: Path | None = None,
+    ) -> None:
+        """`isolated` gives models processes of their own. Other processes also use `shared`."""
+        self._models, self._shared = Models(isolated=isolated), shared
         self.commit: str | None = None
         self.records: dict[str, ModelRecord] = {}
         """How each suite's model was found."""
@@ -58,7 +68,7 @@ class Workspace:
                 Seals(data.site.root(), self.rows).refuse(data, table)
             return table
 
-        return _once(self._lasting, data, read)
+        return _once(self._lasting, _identity(data), read)
 
     def rows(self, data: SealedData) -> Rows:
         return _once(self._lasting, (Rows, data), lambda: Rows(self.table(data)))
@@ -139,18 +149,31 @@ class Workspace:
             return self._at(data, locator, locator.at(commit), commit)
 
     def _as_it_stands(self, data: Data, model: Model, suite: str | None) -> Table:
-        def predict(table: Table) -> Table:
-            tree = Tree.working(model.site.root())
-            with _blaming(repr(model)):
-                source = model.source
-                if isinstance(source, str) and is_pointer(tree.root / source):
-                    source = str(content_of(tree.root / source))
-                with without_tokens():
-                    outputs = run(model, source, model.features, tree, table)
-                again = None if is_predictions(model.source) else predict
-                return replace(with_outputs(table, outputs, model.threshold), predict=again)
+        def outputs(table: Table) -> pl.DataFrame:
+            tree, source = Tree.working(model.site.root()), model.source
+            if isinstance(source, str) and is_pointer(tree.root / source):
+                source = str(content_of(tree.root / source))
+            return self._models.run(model, source, model.features, tree, table)
 
-        predicted = _once(self._of_commit, (data, model), lambda: predict(self.table(data)))
+        def own_outputs(table: Table) -> pl.DataFrame:
+            if self._shared is None:
+                return outputs(table)
+            return remembered(self._shared, model.identity, table, lambda: outputs(table))
+
+        def predict(table: Table, raw: pl.DataFrame | None = None) -> Table:
+            with _blaming(repr(model)):
+                found = with_outputs(table, outputs(table) if raw is None else raw, model.threshold)
+            return replace(found, predict=None if is_predictions(model.source) else predict)
+
+        table = self.table(data)
+        same_model = (
+            model.identity
+            if isinstance(model.source, str)
+            else (_Same(model.source), model.features, model.batch_size)
+        )
+        with _blaming(repr(model)):
+            raw = _once(self._of_commit, (table, same_model), lambda: own_outputs(table))
+        predicted = _once(self._of_commit, (table, model), lambda: predict(table, raw))
         if suite and (record := model.record()):
             self.records[suite] = record
         return predicted
@@ -166,8 +189,7 @@ class Workspace:
             revisions.refuse_other_rows(data, self.table(data), commit)
 
         def predict(table: Table) -> Table:
-            with without_tokens():
-                outputs = revisions.outputs(model, record, commit, table)
+            outputs = revisions.outputs(model, record, commit, table)
             again = None if is_predictions(record.source) else predict
             return replace(with_outputs(table, outputs, record.threshold), predict=again)
 
@@ -187,9 +209,30 @@ class Workspace:
 
     def close(self) -> None:
         self.move_to(None)
+        self._models.close()
         for ledger in self._lasting.values():
             if isinstance(ledger, Ledger):
                 ledger.repository.close()
+
+
+def _identity(data: Data) -> Hashable:
+    """The same for two suites that declare one table alike."""
+    if not isinstance(data.source, str | Path):
+        return _Same(data.source), type(data).__name__, repr(data.roles), data.site.root()
+    return type(data).__name__, repr({**vars(data), "site": data.site.root()})
+
+
+class _Same:
+    """Stands for an object in a key, and keeps it alive so that no other takes its id."""
+
+    def __init__(self, value: object) -> None:
+        self.value = value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other.value is self.value
 
 
 def _once(known: dict[Hashable, Any], key: Hashable, work: Callable[[], T]) -> T:

@@ -12,7 +12,8 @@ from mlci.models.changing import rows_at, without_outputs
 from mlci.models.model import Model
 from mlci.models.names import FRAME
 from mlci.models.outputs import stored_outputs, with_outputs
-from mlci.models.running import Tree, run
+from mlci.models.process import Tree
+from mlci.models.running import Models
 
 
 def described(other: str | Data | Model) -> str:
@@ -27,7 +28,8 @@ def predicted_by(model: Model, table: Table) -> Table:
     added = (name for name in table.schema if name.startswith("__"))
     bare = without_outputs(replace(table, outputs=(*table.outputs, *added)))
     try:
-        outputs = run(model, model.source, model.features, Tree.working(model.site.root()), bare)
+        tree = Tree.working(model.site.root())
+        outputs = Models().run(model, model.source, model.features, tree, bare)
         return with_outputs(bare, outputs, model.threshold)
     except ModelError as error:
         raise ModelError(f"{model}: {error}") from error

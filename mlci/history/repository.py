@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 from filelock import FileLock
 
 from mlci.errors import HistoryError, NoRepository
+from mlci.scratch import scratch_folder
 
 _DEEPENINGS = (1, 4, 16, 64, 256)
 
@@ -134,7 +134,7 @@ class Repository:
 
     def export(self, commit: str, folder: Path) -> None:
         """Writes every file of a commit, as a checkout would. `git archive` may leave some out."""
-        with tempfile.TemporaryDirectory() as scratch:
+        with scratch_folder() as scratch:
             own_index = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
             # Files in LFS stay pointers, since most are not needed.
             elsewhere = {"GIT_WORK_TREE": str(folder), "GIT_LFS_SKIP_SMUDGE": "1"}

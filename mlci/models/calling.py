@@ -1,11 +1,11 @@
-"""Calls a model on batches of its features, and makes one table of its answers."""
+"""Calls a model on a batch of its features, and makes a table of its answer."""
 
 from __future__ import annotations
 
-import re
 import time
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,79 +15,59 @@ import pandas as pd
 
 from mlci.errors import MlciError, ModelError
 from mlci.models.imports import is_project_code
-from mlci.models.loaders import Predictor, class_scores, load
+from mlci.models.loaders import class_scores, load
 from mlci.models.names import FRAME, PREDICTION, ROW, SCORE, SECONDS, TRACK, is_output
 from mlci.text import listing, summary_of
 
 
 @dataclass(frozen=True)
-class Request:
-    """Plain data, so that it can be sent to another process."""
+class Call:
+    """How one batch is answered. Plain data, so that it can be sent to another process."""
 
-    columns: Sequence[str]
-    """Those that a model may receive."""
-    without_role: Sequence[str]
-    label: str | None
-    features: Sequence[str] | None
-    batch_size: int
+    start: int
+    """The position of the batch's first row."""
     timed: bool = False
     box: Sequence[str] = ()
     """The names of a box's sides, if the model is a detector."""
 
 
-def predict(
-    source: Any, root: Path, request: Request, read: Callable[[Sequence[str]], pd.DataFrame]
-) -> pd.DataFrame:
-    doing = "could not be loaded"
-    try:
-        predictor = load(source, root)
-        inputs = read(_features(predictor, request))
-        doing = "raised"
-        answers = []
-        for start in range(0, len(inputs), request.batch_size):
-            batch = inputs.iloc[start : start + request.batch_size].reset_index(drop=True)
-            rows = len(batch)  # before the model can drop any
+class Loaded:
+    """A model in this process."""
+
+    def __init__(self, source: Any, root: Path) -> None:
+        self.root = root
+        with self._explained("could not be loaded"):
+            self._predictor = load(source, root)
+        known = self._predictor.features
+        self.features: Sequence[str] | None = None if known is None else [str(n) for n in known]
+
+    def answer(self, batch: pd.DataFrame, call: Call) -> pd.DataFrame:
+        rows = len(batch)  # before the model can drop any
+        with self._explained("raised"):
             began = time.perf_counter()
-            answer = predictor.call(batch)
+            answer = self._predictor.call(batch)
             seconds = time.perf_counter() - began
-            box = request.box
-            answers.append(_as_boxes(answer, box, start, rows) if box else as_table(answer, rows))
-            if request.timed:  # for each row that went in
-                timed = pd.DataFrame(index=range(rows)) if box else answers[-1]
-                answers[-1] = timed.assign(**{SECONDS: seconds})
-        return pd.concat([a for a in answers if len(a)] or answers, ignore_index=True)
-    except MlciError:
-        raise
-    except (Exception, SystemExit) as error:
-        raise ModelError(f"it {doing}{_place(error, root)}: {summary_of(error)}") from error
+            table = (
+                _as_boxes(answer, call.box, call.start, rows)
+                if call.box
+                else as_table(answer, rows)
+            )
+        if call.timed:  # for each row that went in
+            return (pd.DataFrame(index=range(rows)) if call.box else table).assign(
+                **{SECONDS: seconds}
+            )
+        return table
 
-
-def _features(predictor: Predictor, request: Request) -> list[str]:
-    if request.features is not None:
-        features = list(request.features)
-    elif predictor.features is not None:
-        # LightGBM and ONNX converters store a name with underscores for its odd characters.
-        known = [*request.columns, request.label or ""]
-        spelled = {_underscored(name): name for name in known}
-        features = [
-            n if n in known else spelled.get(_underscored(n), n) for n in predictor.features
-        ]
-    else:
-        features = list(request.without_role)
-    if request.label in features:
-        raise ModelError(f"it would receive the label, {request.label!r}, as a feature")
-    if absent := [name for name in features if name not in request.columns]:
-        raise ModelError(
-            f"it takes {listing(absent)}, which the data lacks; "
-            f"the columns are {listing(request.columns, 60)}"
-        )
-    if not features:
-        raise ModelError("every column has a role, so say what it receives with features=")
-    return features
-
-
-def _underscored(name: str) -> str:
-    return re.sub(r"\W", "_", name)
+    @contextmanager
+    def _explained(self, doing: str) -> Iterator[None]:
+        try:
+            yield
+        except MlciError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise ModelError(
+                f"it {doing}{_place(error, self.root)}: {summary_of(error)}"
+            ) from error
 
 
 def _as_boxes(answer: Any, box: Sequence[str], start: int, rows: int) -> pd.DataFrame:

@@ -1,8 +1,6 @@
 """Runs a model as it was at a commit, in that commit's files, and remembers its outputs."""
 
-import hashlib
-import tempfile
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import polars as pl
@@ -11,14 +9,16 @@ from mlci.data.files import read_files
 from mlci.data.source import Data
 from mlci.data.table import Table
 from mlci.errors import DataError, ModelError
+from mlci.history.actions import without_tokens
 from mlci.history.lfs import fill, is_pointer
 from mlci.history.repository import Repository, literal
 from mlci.models.model import Model, is_predictions
 from mlci.models.names import is_function
-from mlci.models.running import Tree, call, run
+from mlci.models.process import Tree, call
+from mlci.models.remembering import remembered
+from mlci.models.running import Models
 from mlci.results import ModelRecord
-
-CACHE_BYTES = 1 << 30
+from mlci.scratch import scratch_folder
 
 
 class AbsentModel(ModelError):
@@ -28,30 +28,24 @@ class AbsentModel(ModelError):
 class Revisions:
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
-        self._cache = repository.private / "predictions"
-        self._exports: dict[str, tempfile.TemporaryDirectory[str]] = {}
+        self._models = Models()
+        self._held = ExitStack()
+        self._exports: dict[str, Path] = {}
         self._set_up: set[tuple[str, Path, str]] = set()
 
     def outputs(self, model: Model, record: ModelRecord, commit: str, table: Table) -> pl.DataFrame:
         project = model.site.root().relative_to(self.repository.top)
-        if table.timed_batch:  # a time is never remembered
-            return self._run(model, record, self._tree(model, commit, project), table)
+
+        def predict() -> pl.DataFrame:
+            tree = self._tree(model, commit, project)
+            is_there = is_function(record.source) or (tree.root / record.source).exists()
+            if model.setup and not is_there:
+                raise AbsentModel(f"there is no file {record.source} after `{model.setup}`")
+            return self._run(model, record, tree, table)
+
         about = (commit, project, record.source, record.features, model.python, model.setup)
-        key = repr(
-            (*about, model.batch_size, table.roles.columns, table.roles.label, table.fingerprint)
-        )
-        saved = self._cache / f"{hashlib.sha256(key.encode()).hexdigest()}.parquet"
-        with suppress(OSError, pl.exceptions.PolarsError):  # absent or damaged: predict again
-            outputs = pl.read_parquet(saved.read_bytes())
-            saved.touch()
-            return outputs
-        tree = self._tree(model, commit, project)
-        if model.setup and not (is_function(record.source) or (tree.root / record.source).exists()):
-            raise AbsentModel(f"there is no file {record.source} after `{model.setup}`")
-        outputs = self._run(model, record, tree, table)
-        with suppress(OSError):  # a full or read-only disk costs only time
-            self._save(outputs, saved)
-        return outputs
+        cache = self.repository.private / "predictions"
+        return remembered(cache, repr((*about, model.batch_size)), table, predict)
 
     def refuse_other_rows(self, data: Data, table: Table, commit: str) -> None:
         """A commit's file of predictions is for the rows that it had, whatever today's ids are."""
@@ -78,8 +72,8 @@ class Revisions:
                 )
 
     def remove_exports(self) -> None:
-        for export in self._exports.values():
-            export.cleanup()
+        self._models.close()
+        self._held.close()
         self._exports.clear()
         self._set_up.clear()
 
@@ -96,7 +90,7 @@ class Revisions:
         def run_with(files: list[Path]) -> pl.DataFrame:
             for path in filter(is_pointer, files):
                 fill(self.repository, path, path)
-            return run(model, record.source, record.features, tree, table)
+            return self._models.run(model, record.source, record.features, tree, table)
 
         try:
             return run_with(likely)
@@ -107,27 +101,18 @@ class Revisions:
 
     def _export(self, commit: str) -> Path:
         if commit not in self._exports:
-            export = tempfile.TemporaryDirectory(prefix="mlci-", ignore_cleanup_errors=True)
-            self.repository.export(commit, Path(export.name))
-            self._exports[commit] = export
-        return Path(self._exports[commit].name).resolve()
+            folder = self._held.enter_context(scratch_folder())
+            self.repository.export(commit, folder)
+            self._exports[commit] = folder
+        return self._exports[commit]
 
     def _tree(self, model: Model, commit: str, project: Path) -> Tree:
         top = self._export(commit)
         (top / project).mkdir(parents=True, exist_ok=True)
         if model.setup and (commit, project, model.setup) not in self._set_up:
             variables = {"MLCI_ROOT": str(model.site.root()), "MLCI_COMMIT": commit}
-            call(model.setup, top / project, f"its setup, `{model.setup}`,", **variables)
+            with without_tokens():
+                what = f"its setup, `{model.setup}`,"
+                call(model.setup, top / project, what, model.timeout, **variables)
             self._set_up.add((commit, project, model.setup))
         return Tree(top / project, top, self.repository.top)
-
-    def _save(self, outputs: pl.DataFrame, path: Path) -> None:
-        self._cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=self._cache, delete=False) as partial:
-            outputs.write_parquet(partial.file)
-        Path(partial.name).replace(path)
-        kept = 0
-        for entry in sorted(self._cache.iterdir(), key=lambda p: p.stat().st_mtime, reverse=True):
-            kept += entry.stat().st_size
-            if kept > CACHE_BYTES and entry != path:
-                entry.unlink()

@@ -1,13 +1,10 @@
-"""Gets a model's raw outputs for a table: here, from a file, or from another process."""
+"""Gets a model's raw outputs for a table: from a file, from this process or from another."""
 
-import json
-import os
-import subprocess
-import sys
-import tempfile
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from pathlib import Path
+import re
+import signal
+import threading
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -16,103 +13,136 @@ from mlci.data.files import read_files
 from mlci.data.frames import from_pandas
 from mlci.data.table import Roles, Table
 from mlci.errors import DataError, ModelError
-from mlci.models.imports import importing_from, is_project_code
+from mlci.history.actions import without_tokens
+from mlci.models.imports import importing_from
 from mlci.models.model import Model, is_predictions
 from mlci.models.names import FRAME, PREDICTION, is_output
+from mlci.models.process import ModelProcess, Tree
 from mlci.text import listing, plural
 
 if TYPE_CHECKING:
-    from mlci.models.calling import Request
+    from mlci.models.calling import Loaded
+
+_MOST_PROCESSES = 2
+"""A model and its baseline."""
 
 
-@dataclass(frozen=True)
-class Tree:
-    """The files that a model is loaded from."""
+class Models:
+    """Runs models, and keeps the latest processes for checks that call them again.
 
-    root: Path
-    top: Path
-    """The top of the export, which is above `root` for a project within a larger repository."""
-    working_top: Path
-    """The folder that `top` stands in for."""
+    With `isolated`, every model that can be named gets a process; else only those that need one.
+    """
 
-    @classmethod
-    def working(cls, root: Path) -> "Tree":
-        return cls(root, root, root)
+    def __init__(self, *, isolated: bool = False) -> None:
+        self.isolated = isolated
+        self._processes: dict[Hashable, ModelProcess] = {}
+
+    def run(
+        self, model: Model, source: Any, features: Sequence[str] | None, tree: Tree, table: Table
+    ) -> pl.DataFrame:
+        """`source` and `features` are the model's own, or what they were at the tree's commit."""
+        if is_predictions(source):
+            return _joined(read_files(tree.root, source, Roles(), None), table)
+        if FRAME in table.schema:
+            raise ModelError(
+                "this check needs one prediction for each row, and not a detector's boxes"
+            )
+        with without_tokens(), self._loaded(model, source, tree) as loaded:
+            import pandas as pd
+
+            from mlci.models.calling import Call
+
+            inputs = table.to_pandas(_features(features, loaded.features, table))
+            size, timed = table.timed_batch or model.batch_size, table.timed_batch is not None
+            # Where the table has the boxes, the model is one that classifies them.
+            box = () if table.schema.keys() >= {*table.roles.box} else table.roles.box
+            answers = []
+            for start in range(0, len(inputs), size):
+                batch = inputs.iloc[start : start + size].reset_index(drop=True)
+                with _within_time(model, is_needed=not isinstance(loaded, ModelProcess)):
+                    answers.append(loaded.answer(batch, Call(start, timed, box)))
+        return from_pandas(pd.concat([a for a in answers if len(a)] or answers, ignore_index=True))
+
+    def close(self) -> None:
+        while self._processes:
+            self._processes.popitem()[1].close()
+
+    @contextmanager
+    def _loaded(self, model: Model, source: Any, tree: Tree) -> Iterator["Loaded | ModelProcess"]:
+        if not (model.python or tree.is_export or (self.isolated and isinstance(source, str))):
+            from mlci.models.calling import Loaded
+
+            with importing_from(tree.root):
+                with _within_time(model):
+                    loaded = Loaded(source, tree.root)
+                yield loaded
+            return
+        key = (source, tree, model.python, model.timeout)
+        process = self._processes.pop(key, None) or ModelProcess(model, source, tree)
+        try:
+            yield process
+        except BaseException:
+            process.close()
+            raise
+        self._processes[key] = process
+        if len(self._processes) > _MOST_PROCESSES:
+            self._processes.pop(next(iter(self._processes))).close()
 
 
-def run(
-    model: Model, source: Any, features: Sequence[str] | None, tree: Tree, table: Table
-) -> pl.DataFrame:
-    """`source` and `features` are the model's own, or what they were at the tree's commit."""
-    if is_predictions(source):
-        return _joined(read_files(tree.root, source, Roles(), None), table)
-    from mlci.models.calling import Request, predict
+class _Overdue(BaseException):
+    """Not an Exception, which the model might catch."""
 
-    if FRAME in table.schema:
-        raise ModelError("this check needs one prediction for each row, and not a detector's boxes")
-    roles = table.roles
-    request = Request(
-        columns=[name for name in table.schema if name not in (roles.label, *roles.outputs)],
-        without_role=[name for name in table.schema if name not in roles.columns],
-        label=roles.label,
-        features=features,
-        batch_size=table.timed_batch or model.batch_size,
-        timed=table.timed_batch is not None,
-        # Where the table has the boxes, the model is one that classifies them.
-        box=() if table.schema.keys() >= {*roles.box} else roles.box,
+
+@contextmanager
+def _within_time(model: Model, *, is_needed: bool = True) -> Iterator[None]:
+    """In this process only a signal can stop a model, if the timer is there and is free."""
+    is_possible = (
+        hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()
     )
-    if model.python or tree.top != tree.working_top:
-        return _in_worker(model, source, request, tree, table)
-    with importing_from(tree.root):
-        return from_pandas(predict(source, tree.root, request, table.to_pandas))
+    if not (is_needed and is_possible) or signal.getitimer(signal.ITIMER_REAL)[0]:
+        yield
+        return
 
+    def interrupt(*_: object) -> None:
+        raise _Overdue
 
-def _in_worker(
-    model: Model, source: str, request: "Request", tree: Tree, table: Table
-) -> pl.DataFrame:
-    import pyarrow as pa
-    from pyarrow import feather
-
-    python = model.python or sys.executable
-    if os.sep in python:
-        python = str(model.site.root() / python)
-    job = {
-        "source": source,
-        "request": asdict(request),
-        "paths": [p for p in sys.path if is_project_code(Path(p).resolve(), tree.working_top)],
-    } | {name: str(path) for name, path in asdict(tree).items()}
-    with tempfile.TemporaryDirectory(prefix="mlci-") as scratch:
-        folder = Path(scratch)
-        (folder / "job.json").write_text(json.dumps(job), "utf-8")
-        sent = [name for name in request.columns if name in (request.features or request.columns)]
-        inputs = pa.Table.from_pandas(table.to_pandas(sent), preserve_index=False)
-        feather.write_feather(inputs, folder / "inputs.arrow", compression="uncompressed")
-        worker = Path(__file__).with_name("worker.py")
-        call([python, str(worker), scratch], tree.root, "its process")
-        if (folder / "error.txt").exists():
-            raise ModelError((folder / "error.txt").read_text("utf-8"))
-        if not (folder / "outputs.arrow").exists():
-            raise ModelError("its process ended without an answer")
-        return from_pandas(feather.read_feather(folder / "outputs.arrow", memory_map=False))
-
-
-def call(command: str | list[str], folder: Path, what: str, **variables: str) -> None:
+    before = signal.signal(signal.SIGALRM, interrupt)
     try:
-        done = subprocess.run(
-            command,
-            shell=isinstance(command, str),
-            cwd=folder,
-            env=os.environ | variables,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
+        signal.setitimer(signal.ITIMER_REAL, min(model.timeout, 1e8))
+        yield
+    except _Overdue:
+        raise model.overdue() from None
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
+
+
+def _features(given: Sequence[str] | None, fitted: Sequence[str] | None, table: Table) -> list[str]:
+    roles = table.roles
+    columns = [name for name in table.schema if name not in (roles.label, *roles.outputs)]
+    if given is not None:
+        features = list(given)
+    elif fitted is not None:
+        # LightGBM and ONNX converters store a name with underscores for its odd characters.
+        known = [*columns, roles.label or ""]
+        spelled = {_underscored(name): name for name in known}
+        features = [n if n in known else spelled.get(_underscored(n), n) for n in fitted]
+    else:
+        features = [name for name in table.schema if name not in roles.columns]
+    if roles.label in features:
+        raise ModelError(f"it would receive the label, {roles.label!r}, as a feature")
+    if absent := [name for name in features if name not in columns]:
+        raise ModelError(
+            f"it takes {listing(absent)}, which the data lacks; "
+            f"the columns are {listing(columns, 60)}"
         )
-    except OSError as error:
-        raise ModelError(f"{what} could not be started: {error}") from None
-    if done.returncode:
-        last_words = "".join(f": {line}" for line in done.stderr.strip().splitlines()[-1:])
-        raise ModelError(f"{what} ended with status {done.returncode}{last_words}")
+    if not features:
+        raise ModelError("every column has a role, so say what it receives with features=")
+    return features
+
+
+def _underscored(name: str) -> str:
+    return re.sub(r"\W", "_", name)
 
 
 def _joined(predictions: Table, table: Table) -> pl.DataFrame:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import shutil
 import sys
-import tempfile
 from collections.abc import Generator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -69,8 +68,11 @@ class _Controller:
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         if self.shared_folder is None:
-            folder = self.shared_folder = tempfile.mkdtemp(prefix="mlci-")
-            self.config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
+            from mlci.scratch import scratch_folder
+
+            held = ExitStack()
+            self.shared_folder = str(held.enter_context(scratch_folder()))
+            self.config.add_cleanup(held.close)
         node.workerinput["mlci_folder"] = self.shared_folder
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:

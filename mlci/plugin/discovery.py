@@ -3,7 +3,6 @@
 import io
 import re
 import sys
-import tempfile
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import chdir, redirect_stderr, redirect_stdout
@@ -17,6 +16,7 @@ from mlci.gate.declaration import Gate
 from mlci.plugin.items import GateItem, SuiteCollector
 from mlci.project import suites_folder
 from mlci.reporting.annotations import Places
+from mlci.scratch import scratch_folder
 from mlci.suite import Suite
 from mlci.text import listing
 
@@ -77,7 +77,7 @@ def declarations(root: Path) -> Declarations:
     wrote_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
         with (
-            tempfile.TemporaryDirectory() as cache,
+            scratch_folder() as cache,
             chdir(root),
             redirect_stdout(output),
             redirect_stderr(output),

@@ -55,7 +55,12 @@ def collect(
 
 def workspace_of(config: pytest.Config) -> Workspace:
     if _WORKSPACE not in config.stash:
-        config.stash[_WORKSPACE] = Workspace(config.option.mlci_baseline)
+        folder = getattr(config, "workerinput", {}).get("mlci_folder")
+        config.stash[_WORKSPACE] = Workspace(
+            config.option.mlci_baseline,
+            isolated=not config.getoption("usepdb", False),
+            shared=folder and Path(folder, "predictions"),
+        )
         config.add_cleanup(config.stash[_WORKSPACE].close)
     return config.stash[_WORKSPACE]
 
