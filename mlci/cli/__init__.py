@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from mlci.cli import alerts, labels, ledger, plan, testset
+from mlci.cli import alerts, labels, ledger, plan, report, testset
 from mlci.cli.options import AsJson, Push, Suites
 from mlci.errors import MlciError
 from mlci.text import inert
@@ -104,6 +104,7 @@ def log(
 
 
 app.command()(plan.plan)
+app.command()(report.report)
 app.add_typer(alerts.app, name="alerts")
 app.add_typer(labels.app, name="labels")
 app.add_typer(ledger.app, name="ledger")

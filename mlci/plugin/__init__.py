@@ -20,11 +20,16 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--mlci-record", action="store_true", help="record the run in the ledger")
     group.addoption("--mlci-push", action="store_true", help="record, and push the ledger")
     group.addoption("--mlci-markdown", metavar="PATH", type=Path, help="write a summary")
+    group.addoption("--mlci-report", metavar="PATH", help="write an HTML report")
 
 
 def pytest_configure(config: pytest.Config) -> None:
     if not hasattr(config, "workerinput"):
         config.pluginmanager.register(_Controller(config), "mlci-controller")
+    if config.option.mlci_report:
+        from mlci.plugin.report import Reporter
+
+        config.pluginmanager.register(Reporter(config), "mlci-reporter")
 
 
 @pytest.hookimpl(tryfirst=True)
