@@ -57,10 +57,10 @@ class Folder:
         values = [pl.Series(array) for array in memory.arrays.values()]
         if values:
             frames[_ARRAYS] = pl.DataFrame({"name": list(memory.arrays), "values": values})
-        files = {
-            name: state.files[name] if self._saved.get(name) is frame else self.write(frame)
-            for name, frame in frames.items()
-        }
+        files = {}
+        for name, frame in frames.items():
+            is_there = self._saved.get(name) is frame and self._size(state.files[name])
+            files[name] = state.files[name] if is_there else self.write(frame)
         self._shrink(memory, frames, files)
         version, draft = uuid.uuid4().hex, self.path / "state.draft"
         text = state.model_copy(update={"files": files, "version": version}).model_dump_json()

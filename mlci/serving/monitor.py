@@ -194,7 +194,7 @@ class Monitor:
     def totals(self) -> dict[str, Any]:
         """Of all workers that have ever used the folder."""
         state = self._turns.state()
-        names = ("rows", "labelled", "dropped", "malformed", "expired")
+        names = ("rows", "labelled", "dropped", "malformed", "expired", "unmatched")
         found = {"windows": state.windows, "violations": dict(state.violations)}
         return {name: state.totals[name] for name in names} | found
 
@@ -235,7 +235,7 @@ class Monitor:
                 if self._worker is None:
                     worker = Worker(self._turns, self._intake, self._size, self._receivers)
                     self._worker, self._rows = worker, worker.rows
-                    weakref.finalize(self, worker.abandon).atexit = False  # type: ignore[misc]
+                    weakref.finalize(self, worker.abandon).atexit = False
                     if self._is_closed:
                         worker.flush(end=True)
         return self._worker

@@ -107,6 +107,7 @@ class Turns:
             found = labels.joined(str(roles.label), memory, self.folder)
             self._join_after, self._may_join = began + 10 * (time.monotonic() - began), False
             watch.add_labelled(found)
+            memory.state.totals["unmatched"] = memory.frame("labels").height
         for name in ("held", "labelled"):
             if end:
                 watch.close(labelled=name == "labelled", is_short=True)

@@ -4,6 +4,7 @@ import asyncio
 import errno
 import json
 import logging
+import shutil
 import sys
 import textwrap
 import threading
@@ -141,6 +142,14 @@ def test_a_full_disk_stops_neither_serving_nor_alerts(watching, monkeypatch, cap
     assert watching(suite_of(*PLAIN), "folder").totals()["rows"] == 250
 
 
+def test_a_folder_that_was_removed_is_made_again(watching):
+    monitor = watching(suite_of(*PLAIN), "folder")
+    feed(monitor, traffic(1, 10))
+    shutil.rmtree(monitor.directory)
+    monitor.flush()
+    assert watching(suite_of(*PLAIN), "folder").totals()["rows"] == 10
+
+
 def test_a_window_closes_by_time(watching):
     monitor = watching(suite_of(*PLAIN), window=timedelta(milliseconds=100))
     monitor.observe({"x0": 1})
@@ -178,7 +187,7 @@ def test_late_labels_join_by_id_from_calls_and_files_after_a_restart(watching, t
     second.close()
     assert second.alerts() == []
     assert second.results()[0].value == (rows["y"] == rows["prediction"])[1:].mean()
-    assert second.totals()["labelled"] == 30_000
+    assert (second.totals()["labelled"], second.totals()["unmatched"]) == (30_000, 1)
 
 
 @pytest.mark.parametrize("id", [uuid.uuid4(), b"\xff", 7.0, "7"], ids=lambda id: type(id).__name__)
