@@ -115,3 +115,26 @@ def test_shap_values_of_an_additive_model_are_its_terms():
     assert found.output == pytest.approx(sum(terms.row(7)))
     assert set(suite.importances(method="shap", sample=3)["feature"][:3]) == set(terms.columns)
     assert (np.random.get_state()[1] == state).all()
+
+
+def test_a_sealed_test_set_is_not_explained(project):
+    TABLE.write_parquet(project.path / "sealed.parquet")
+    script = """
+        import mlci, pytest
+
+        data = mlci.Data("sealed.parquet", id="id", label="wolf")
+        model = mlci.Model(lambda rows: rows["snow"] > 0)
+        gate = mlci.Gate("n > 0.5 +/- 0.1", data=data, model=model, reliability=0.9)
+        suite = mlci.Suite(data, model=model, checks=[mlci.slice_gap() <= 0])
+
+        def test_refused():
+            for explain in (suite.importances, lambda: suite.explain(0)):
+                with pytest.raises(mlci.MlciError, match="sealed"):
+                    explain()
+        """
+    done = project.write("test_sealed.py", script).pytest("--mlci-report=report.html")
+    assert "1 failed, 1 passed, 1 skipped" in done.stdout
+    report = (project.path / "report.html").read_text()
+    assert [word for word in ("sealed test set", "snow", "datasheet") if word in report] == [
+        "sealed test set"
+    ]
