@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mlci.stats.watching import Floats
 
@@ -38,3 +39,20 @@ def design_effect(values: Floats) -> float:
         largest = max(largest, effect)
         is_clear = is_clear or effect > 1 + 14 / math.sqrt(blocks)
     return largest if is_clear else 1.0
+
+
+def slowest_scores(codes: NDArray[np.intp], scores: Floats) -> Floats:
+    """A number for each row's category, chosen to change as slowly from row to row as any can.
+
+    Categories have no order, and any fixed one can hide how they follow each other. `scores`, one
+    for each category, stay as they are unless neighbours clearly repeat more than by chance.
+    """
+    counts = np.bincount(codes, minlength=len(scores))
+    by_chance = float((counts * (counts - 1)).sum()) / max(len(codes), 1)
+    if (codes[1:] == codes[:-1]).sum() > by_chance + 3.5 * math.sqrt(by_chance + 1):
+        for _ in range(12):  # power iteration on the table of neighbours
+            values = scores[codes] - scores[codes].mean()
+            around = np.convolve(values, [1, 0.5, 1], "same")
+            scores = np.bincount(codes, around, len(scores)) / np.maximum(counts, 1)
+            scores = scores / (np.abs(scores).max() or 1)
+    return scores[codes]

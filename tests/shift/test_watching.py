@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import signal, stats
 
-from mlci.stats.dependence import design_effect
+from mlci.stats.dependence import design_effect, slowest_scores
 from mlci.stats.watching import (
     Detector,
     interval_evidence,
@@ -84,3 +84,13 @@ def test_independent_sorted_and_stepped_rows_have_no_design_effect():
     assert np.mean([design_effect(row) > 1 for row in noise]) <= 0.01
     assert design_effect(np.sort(noise[0])) < 50
     assert design_effect(noise[0] + 3 * (np.arange(5_000) > 2_000)) == 1
+
+
+@pytest.mark.parametrize("size", [10, 1_000])
+def test_categories_that_follow_each_other_have_a_design_effect_in_any_order(size):
+    random = np.random.default_rng(4)
+    series = signal.lfilter([0.6], [1, -0.8], random.normal(size=20_000))
+    codes = random.permutation(size)[(stats.norm.cdf(series) * size).astype(int)]
+    scores = np.linspace(0, 1, size)
+    assert design_effect(slowest_scores(codes, scores)) > 6
+    assert design_effect(slowest_scores(random.permutation(codes), scores)) == 1

@@ -13,6 +13,7 @@ from mlci.checks.shift.rows import SAMPLE, Rows, effect_of, floats
 from mlci.checks.shift.shares import Shares, both_ways, percent, share_tolerance, went
 from mlci.checks.shift.summary import Reading, Role, Summary, binned, midranks
 from mlci.data.values import TEXT, as_class, kind_of_type
+from mlci.stats.dependence import slowest_scores
 from mlci.stats.watching import Floats
 from mlci.text import listing, show
 
@@ -188,7 +189,7 @@ class Categories(Summary):
         return np.bincount(values, weights, len(self.counts) + 1)[:-1].astype(float)
 
     def _effect(self, codes: NDArray[np.intp], count: int) -> float:
-        return effect_of(self._places[codes[codes < len(self.counts)]], count)
+        return effect_of(slowest_scores(codes[codes < len(self.counts)], self._places[:-1]), count)
 
     def _shown(self, at: int) -> str:
         return show(as_class(self.values[at]))
