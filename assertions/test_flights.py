@@ -22,5 +22,6 @@ flights = mlci.Suite(
         (metrics.recall() >= 0.6).warn(),
         metrics.auc().change() >= -0.005,
         metrics.accuracy().change().worst(by="origin") >= -0.003,
+        mlci.slice_regression(loss="brier") <= 0.002,
     ],
 )

@@ -1,111 +1,113 @@
-"""61 data checks in mlci and in pandera, side by side, with their answers compared.
+"""The data checks through each interface, and in the fastest peers, with their answers compared.
 
-python benchmarks/data_checks.py [ROWS ...]
+python benchmarks/data_checks.py [ROWS[xCOLUMNS] ...]
+
+Each validator has a process of its own. They take turns, so that a busy machine slows all alike.
 """
 
+import json
+import os
 import statistics
+import subprocess
 import sys
+import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from multiprocessing import get_context
+from pathlib import Path
 
-import numpy as np
-import pandera.pandas
-import pandera.polars
-import polars as pl
+from peers import python_of
+from table import make_table
 
+HERE = Path(__file__).parent
+SUITE = """
+import sys
+sys.path.append({here!r})
 import mlci
-from mlci import column
+from table import checks
 
-NUMBERS = [f"number{i}" for i in range(12)]
-TEXTS = {
-    f"text{i}": [f"value {n}" for n in range(size)]
-    for i, size in enumerate([2, 3, 5, 10, 30, 100, 300, 1_000])
-}
-LOW, HIGH, PRESENT, MEAN = -1_000, 1_000, 0.9, (40, 60)
-ROUNDS = 7
+data = mlci.Suite(mlci.Data({file!r}), checks=checks({copies}))
+"""
+GIT = "git init -q && git -c user.name=b -c user.email=b@example.invalid commit -qm b --allow-empty"
 
 
-def make_table(rows: int, *, broken: bool) -> pl.DataFrame:
-    random = np.random.default_rng(rows)
-    columns = {name: pl.Series(random.normal(50, 10, rows)) for name in NUMBERS}
-    for name, values in TEXTS.items():
-        columns[name] = pl.Series(values).gather(random.integers(0, len(values), rows))
-    for name in list(columns)[::3]:
-        columns[name].scatter(np.flatnonzero(random.random(rows) < 0.02), None)
-    if broken:
-        columns["number1"].scatter([5, rows - 1], 5_000)
-        columns["text3"] = columns["text3"].replace("value 7", "renamed")
-    return pl.DataFrame({**columns, "id": random.permutation(rows)})
+def in_python(path: Path, kind: str, copies: int, rounds: int) -> dict[str, tuple[float, float]]:
+    """Each validator's median seconds, and its process's peak MB, table included."""
+    pythons = {"mlci": sys.executable} | {peer: python_of(peer) for peer in ("pandera", "cuallee")}
+    answers = {name: [] for name in pythons}
+    with ExitStack() as running:
+        processes = {}
+        for name, python in pythons.items():
+            command = [python, HERE / "validators.py", name, kind, path, str(copies)]
+            piped = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+            processes[name] = running.enter_context(subprocess.Popen(command, **piped))
+        for _ in range(rounds + 1):
+            for name, process in processes.items():
+                print(file=process.stdin, flush=True)
+                answers[name].append(json.loads(process.stdout.readline()))
+    failing = {name: found[0][2] for name, found in answers.items()}
+    assert all(found == failing["mlci"] for found in failing.values()), failing
+    return {
+        n: (statistics.median(a[0] for a in found[1:]), found[-1][1])
+        for n, found in answers.items()
+    }
 
 
-def mlci_checks() -> list:
-    return [
-        *(column(name).between(LOW, HIGH) for name in NUMBERS),
-        *(column(name).presence() >= PRESENT for name in [*NUMBERS, *TEXTS]),
-        *(column(name).one_of(values) for name, values in TEXTS.items()),
-        *(column(name).distinct() <= len(values) for name, values in TEXTS.items()),
-        *(column(name).mean().between(*MEAN) for name in NUMBERS),
-        column("id").unique(),
-    ]
+def as_command(folder: Path, file: str, copies: int, *command: str) -> tuple[float, float]:
+    """The least seconds and the peak MB of the whole process, start and reading included."""
+    (folder / "test_data.py").write_text(SUITE.format(here=str(HERE), file=file, copies=copies))
+    times = []
+    for _ in range(2):
+        began = time.perf_counter()
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        process = subprocess.Popen([sys.executable, "-m", *command], cwd=folder, **quiet)
+        _, status, usage = os.wait4(process.pid, 0)
+        times.append(time.perf_counter() - began)
+        assert os.waitstatus_to_exitcode(status) in (0, 1)
+    return min(times), usage.ru_maxrss / 1024
 
 
-def pandera_schema(pa):
-    """Its built-in checks where it has them. The rest share one check, which is faster."""
-
-    def on_polars(data):
-        holds = [pl.col(name).count() / pl.len() >= PRESENT for name in [*NUMBERS, *TEXTS]]
-        holds += [pl.col(name).mean().is_between(*MEAN) for name in NUMBERS]
-        holds += [pl.col(n).drop_nulls().n_unique() <= len(values) for n, values in TEXTS.items()]
-        return data.lazyframe.select(pl.all_horizontal(holds))
-
-    def on_pandas(table):
-        holds = [table[name].count() / len(table) >= PRESENT for name in [*NUMBERS, *TEXTS]]
-        holds += [MEAN[0] <= table[name].mean() <= MEAN[1] for name in NUMBERS]
-        return all(holds + [table[n].nunique() <= len(values) for n, values in TEXTS.items()])
-
-    checks = dict.fromkeys(NUMBERS, pa.Check.in_range(LOW, HIGH))
-    checks |= {name: pa.Check.isin(values) for name, values in TEXTS.items()}
-    columns = {name: pa.Column(checks=check, nullable=True) for name, check in checks.items()}
-    summaries = pa.Check(on_pandas if pa is pandera.pandas else on_polars)
-    return pa.DataFrameSchema({**columns, "id": pa.Column(unique=True)}, checks=summaries)
+def cell(seconds: float, peak: float) -> str:
+    return f"{seconds * 1e3:,.{int(seconds < 0.1)}f} ms, {peak:,.0f} MB"
 
 
-def compare(table, pa) -> tuple[float, float]:
-    """The median seconds of each, taking turns so that a busy machine slows both alike."""
-    suite, schema = mlci.Suite(mlci.Data(table), checks=mlci_checks()), pandera_schema(pa)
-
-    def ours() -> set[str]:
-        return {result.name.partition(".")[0] for result in suite.run().results if result.blocks}
-
-    def theirs() -> set[str]:
-        try:
-            schema.validate(table, lazy=True)
-        except pa.errors.SchemaErrors as errors:
-            return set(errors.failure_cases["column"])
-        return set()
-
-    assert len(suite.checks) == 61
-    assert ours() == theirs(), "the two disagree on which columns fail"
-    seconds = {ours: [], theirs: []}
-    for _ in range(ROUNDS):
-        for validate, taken in seconds.items():
-            start = time.perf_counter()
-            validate()
-            taken.append(time.perf_counter() - start)
-    return statistics.median(seconds[ours]), statistics.median(seconds[theirs])
-
-
-def main() -> None:
-    print("| Rows | Table | Data | mlci | pandera | Ratio |\n|---|---|---|---|---|---|")
-    for rows in [int(rows) for rows in sys.argv[1:]] or [10_000, 1_000_000, 10_000_000]:
+def main(folder: Path) -> None:
+    subprocess.run(GIT, shell=True, cwd=folder, check=True)
+    print(
+        "| Table | Through | mlci | pandera | cuallee | Against the best |\n|---|---|--:|--:|--:|--:|"
+    )
+    for shape in sys.argv[1:] or ["10000", "1000000", "10000000", "10000x1000"]:
+        rows, width = map(int, f"{shape}x20".split("x")[:2])
         for broken in (False, True):
-            table = make_table(rows, broken=broken)
-            for kind, pa in (("polars", pandera.polars), ("pandas", pandera.pandas)):
-                ours, theirs = compare(table if kind == "polars" else table.to_pandas(), pa)
-                print(
-                    f"| {rows:,} | {kind} | {'failing' if broken else 'passing'} "
-                    f"| {ours * 1e3:,.1f} ms | {theirs * 1e3:,.1f} ms | {theirs / ours:.1f}× |"
-                )
+            copies, about = (
+                width // 20,
+                f"{rows:,} × {width:,}, {'failing' if broken else 'passing'}",
+            )
+            # Made in a process of its own, since a child's peak memory starts from its parent's.
+            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+                pool.submit(write_table, folder, rows, broken, copies).result()
+            for kind in ("polars", "pandas"):
+                rounds = 15 if rows * width < 1e6 else 3
+                found = in_python(folder / "table.parquet", kind, copies, rounds)
+                ratio = min(found["pandera"], found["cuallee"])[0] / found["mlci"][0]
+                cells = " | ".join(cell(*pair) for pair in found.values())
+                print(f"| {about} | {kind} | {cells} | {ratio:.1f}× |", flush=True)
+            for name, file, *command in [
+                ("pytest, Parquet", "table.parquet", "pytest"),
+                ("`mlci run`, Parquet", "table.parquet", "mlci", "run", "HEAD"),
+                ("`mlci run`, CSV", "table.csv", "mlci", "run", "HEAD"),
+            ]:
+                taken = as_command(folder, file, copies, *command)
+                print(f"| {about} | {name} | {cell(*taken)} | | | |", flush=True)
+
+
+def write_table(folder: Path, rows: int, broken: bool, copies: int) -> None:
+    table = make_table(rows, broken=broken, copies=copies)
+    table.write_parquet(folder / "table.parquet")
+    table.write_csv(folder / "table.csv")
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from mlci.errors import HistoryError, MlciError
 from mlci.history.actions import TOKENS, Job
+from mlci.history.alerts import of_runs, served
 from mlci.history.ledger import Ledger
 from mlci.reporting.annotations import Places, annotations
 from mlci.reporting.markdown import Page
@@ -29,6 +30,10 @@ def publish(
     with suppress(HistoryError):  # the checks that need a history have said what is wrong
         ledger = workspace.ledger(root)
         top = ledger.repository.top
+        # A failed check is an alert too, but the page lists those already.
+        found = [alert for alert in of_runs([page.run]) if alert.kind != "check"]
+        found += [alert for alert in served(ledger).values() if not alert.resolved]
+        page = replace(page, alerts=list(map(str, found)))
         if baseline := page.run.baseline:
             changes = weakened(ledger.repository, root, baseline)
             page = replace(page, weakened=changes, before=ledger.verdict(baseline))

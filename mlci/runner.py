@@ -92,11 +92,17 @@ class Runner:
         lineage = self.repository.lineage("HEAD")[::-1]
         if Job.current(self.root):
             return lineage[-1:]  # a job answers for its own commit, also when it is run again
-        judged = [self.ledger.verdict(commit) is not None for commit in lineage]
-        if (last := self.ledger.verdict(lineage[-1])) and not last.gated:
-            judged[-1] = False  # it was passed over for a commit that is gone
-        start = judged.index(True) if any(judged) else len(lineage) - 1
-        return [c for c, done in zip(lineage[start:], judged[start:], strict=True) if not done]
+        recorded = self.ledger.commits()
+        first = next((at for at, commit in enumerate(lineage) if commit in recorded), len(lineage))
+        unjudged = set(lineage[first:]) - recorded
+        # Runs are read only back to the newest verdict, so that a long ledger costs nothing.
+        for commit in reversed(lineage[first:]):
+            run = self.ledger.verdict(commit)
+            # HEAD may have been passed over for a commit that is gone.
+            if run and (run.gated or commit != lineage[-1]):
+                return [commit for commit in lineage if commit in unjudged]
+            unjudged.add(commit)
+        return lineage[-1:]
 
     def _selected(self, commit: str) -> dict[Evaluation, list[Check]]:
         """Today's data says nothing about an earlier commit, so there only the model is judged."""

@@ -24,6 +24,10 @@ def test_the_demo_blocks_exactly_the_bad_commits(tmp_path):
     uneven = by_name(runs["Add carriers and destinations"])
     assert uneven["auc.change >="]["value"] > 0
     assert "origin = 'LGA'" in uneven["accuracy.change.worst(origin) >="]["message"]
+    assert 'origin = "LGA"' in uneven["slice_regression(loss=brier) <="]["message"]
+    served = [alert for alert in Project(tmp_path).json("alerts") if alert["suite"] == "serving"]
+    assert {"dest", "wind_speed"} <= {alert["column"] for alert in served}
+    assert done.stdout.strip().endswith("mlci-report.html")
 
 
 def test_the_projects_own_suite_passes_in_a_fresh_repository(project):

@@ -95,12 +95,15 @@ def log(
     everything: Annotated[
         bool, typer.Option("--all", help="Also commits that are not in HEAD's history.")
     ] = False,
+    last: Annotated[
+        int | None, typer.Option(min=1, help="How many commits; 100, or all for JSON.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show the recorded verdicts, oldest first."""
     from mlci.cli.log import show_log
 
-    show_log(check, suite or [], everything=everything, as_json=as_json)
+    show_log(check, suite or [], everything=everything, last=last, as_json=as_json)
 
 
 app.command()(plan.plan)

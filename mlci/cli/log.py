@@ -15,16 +15,23 @@ from mlci.reporting.history import log_view, trend_view
 from mlci.results import Run
 from mlci.text import listing, plural
 
+_SHOWN = 100
 
-def show_log(check: str | None, suites: Sequence[str], *, everything: bool, as_json: bool) -> None:
+
+def show_log(
+    check: str | None, suites: Sequence[str], *, everything: bool, last: int | None, as_json: bool
+) -> None:
     ledger = Ledger(Repository(Path.cwd()))
     repository, recorded = ledger.repository, ledger.commits()
     history = repository.git("rev-list", "--topo-order", "HEAD").split() if repository.head else []
-
-    runs = list(filter(None, (ledger.standing(c) for c in reversed(history) if c in recorded)))
+    commits = [commit for commit in reversed(history) if commit in recorded]
+    last = last or (None if as_json else _SHOWN)
+    runs = ledger.standings(commits[-(last or 0) :])
+    if len(runs) < len(commits):
+        write(f"These are the last {len(runs):,} of {len(commits):,}; see --last.", sys.stderr)
     elsewhere = recorded.difference(history)
     if everything:
-        runs += sorted(filter(None, map(ledger.standing, elsewhere)), key=lambda run: run.time)
+        runs += sorted(ledger.standings(list(elsewhere)), key=lambda run: run.time)[-(last or 0) :]
     elif elsewhere:
         write(f"--all adds {plural(len(elsewhere), 'commit')} from other branches.", sys.stderr)
     if runs and (check or suites):

@@ -50,14 +50,13 @@ def episodes(ledger: Ledger) -> list[Alert]:
     """Those of HEAD's history and those recorded from serving, oldest first."""
     repository = ledger.repository
     lineage = repository.lineage("HEAD")[::-1] if repository.head else []
-    recorded = ledger.commits()
-    runs = [ledger.verdict(c) or ledger.runs(c)[-1] for c in lineage if c in recorded]
-    return sorted([*of_runs(runs), *_served(ledger).values()], key=lambda alert: alert.first_seen)
+    runs = ledger.standings(lineage)
+    return sorted([*of_runs(runs), *served(ledger).values()], key=lambda alert: alert.first_seen)
 
 
 def record(ledger: Ledger, alerts: Iterable[Alert]) -> list[Alert]:
     """Adds those that are new or have moved on, and gives them."""
-    known = _served(ledger)
+    known = served(ledger)
     news = [a for a in alerts if a.id not in known or _progress(a) > _progress(known[a.id])]
     if news:
         ledger.append(_FOLDER, Served(alerts=tuple(news)))
@@ -117,7 +116,7 @@ def _findings(result: Result) -> Iterator[tuple[Kind, str | None, str, dict[str,
         yield "check", None, result.message, {}
 
 
-def _served(ledger: Ledger) -> dict[str, Alert]:
+def served(ledger: Ledger) -> dict[str, Alert]:
     alerts = [alert for event in ledger.events(_FOLDER, Served) for alert in event.alerts]
     return {alert.id: alert for alert in sorted(alerts, key=_progress)}
 

@@ -35,6 +35,9 @@ class Ledger:
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
         self._folders: dict[str, Files] | None = None
+        self._files: dict[str, Files] = {}
+        self._read_ahead: dict[str, bytes] = {}
+        self._known_overrides: list[Override] = []
 
     def runs(self, commit: str) -> list[Run]:
         """Oldest first, as they stand after any override."""
@@ -49,26 +52,33 @@ class Ledger:
 
     def override_of(self, commit: str) -> str | None:
         """The reason. It follows a pull request into its merge, and a tree into its squash."""
-        if not (overrides := self.events(_OVERRIDES, Override)):
+        if not (overrides := self._overrides()):
             return None
-        commits, tree = {commit}, None
-        if self.repository.find(commit):
-            commits, tree = (
-                {commit, *self.repository.parents(commit)[1:]},
-                self.repository.tree(commit),
-            )
-        return next(
-            (o.reason for o in overrides[::-1] if o.commit in commits or o.tree == tree), None
-        )
+        tree, parents = self.repository.outline(commit) or (None, [])
+        applying = (o for o in overrides if o.commit in (commit, *parents[1:]) or o.tree == tree)
+        return next((override.reason for override in applying), None)
+
+    def _overrides(self) -> list[Override]:
+        """Newest first."""
+        if len(self._known_overrides) != len(self.listing().get(_OVERRIDES, ())):
+            self._known_overrides = self.events(_OVERRIDES, Override)[::-1]
+        return self._known_overrides
 
     def verdict(self, commit: str) -> Run | None:
         """The commit's latest run that left no check out and, if any did, asked the gates."""
-        complete = [run for run in self.runs(commit) if run.complete]
-        return next(reversed([run for run in complete if run.gated] or complete), None)
+        return run if (run := self.standing(commit)) and run.complete else None
 
     def standing(self, commit: str) -> Run | None:
         """The commit's verdict, or else its latest run in part."""
-        return self.verdict(commit) or next(reversed(self.runs(commit)), None)
+        return max(reversed(self.runs(commit)), key=lambda r: (r.complete, r.gated), default=None)
+
+    def standings(self, commits: Sequence[str]) -> list[Run]:
+        """Of those that have a run. One call to git reads them all."""
+        folders = (self.listing().get(_runs_folder(commit), {}) for commit in commits)
+        self._read_ahead = self.repository.read_all(
+            [b for files in folders for b in files.values()]
+        )
+        return list(filter(None, map(self.standing, commits)))
 
     def commits(self) -> set[str]:
         """Those that have a run."""
@@ -86,9 +96,7 @@ class Ledger:
         if run.passed or not (reason := self.override_of(run.commit)):
             return run
         # A merge is overridden through its branch, but its squash will be known only by its tree.
-        if self.repository.tree(run.commit) not in {
-            o.tree for o in self.events(_OVERRIDES, Override)
-        }:
+        if self.repository.tree(run.commit) not in {o.tree for o in self._overrides()}:
             self.override(run.commit, reason)
         return run.overridden(reason)
 
@@ -96,7 +104,10 @@ class Ledger:
         found = []
         for path, blob in sorted(self.listing().get(folder, {}).items()):
             try:
-                found.append(kind.model_validate_json(self.repository.read(blob)))
+                content = self._read_ahead.pop(blob, None) or self.repository.read(blob)
+                found.append(kind.model_validate_json(content))
+            except HistoryError:
+                raise self.damaged(path, "is missing from this clone") from None
             except ValidationError as error:
                 newer = any(problem["loc"] == ("format",) for problem in error.errors())
                 cause = "has a newer format: upgrade mlci" if newer else "is damaged"
@@ -141,6 +152,7 @@ class Ledger:
         if not self.repository.git("ls-remote", self.remote, _LOCAL):
             return None
         with self._lock:
+            self.repository.clear_stale_lock(self._tracking)
             self.repository.fetch(f"+{_LOCAL}:{self._tracking}")
             self._joined()
         return self._fetched()
@@ -155,7 +167,7 @@ class Ledger:
 
     def push(self) -> None:
         """Adds the local events to the remote's."""
-        self._publish(lambda: self.repository.find(_LOCAL))
+        self._publish(lambda: self.repository.tip(_LOCAL))
 
     def _publish(self, prepare: Callable[[], str | None]) -> None:
         """Pushes the commit that `prepare` makes. It never forces, and retries a lost race."""
@@ -170,7 +182,7 @@ class Ledger:
             )
             if status == 0:
                 with self._lock:
-                    self.repository.git("update-ref", self._tracking, str(ours))
+                    self.repository.move(self._tracking, str(ours), self._fetched())
                     self._joined()
                 return
             time.sleep(random.uniform(0, 0.1 * (attempt + 1)))
@@ -181,7 +193,7 @@ class Ledger:
 
     def _joined(self) -> list[str]:
         """Takes what was fetched into the local branch, and gives its tip if it has one."""
-        ours, theirs = self.repository.find(_LOCAL), self._fetched()
+        ours, theirs = self.repository.tip(_LOCAL), self._fetched()
         self._folders = None
         if theirs is None or (ours and self.repository.descends(ours, theirs)):
             return [ours] if ours else []
@@ -190,7 +202,7 @@ class Ledger:
             published = self.files(theirs)
             if new := {p: blob for p, blob in self.files(ours).items() if p not in published}:
                 return [self._commit(_LOCAL, [theirs, ours], new)]
-        self.repository.git("update-ref", _LOCAL, theirs)
+        self.repository.move(_LOCAL, theirs, ours)
         return [theirs]
 
     @property
@@ -198,10 +210,10 @@ class Ledger:
         return f"refs/remotes/{self.remote}/{BRANCH}"
 
     def _fetched(self) -> str | None:
-        return self.remote and self.repository.find(self._tracking)
+        return self.remote and self.repository.tip(self._tracking)
 
     def tips(self) -> set[str]:
-        return set(filter(None, (self.repository.find(_LOCAL), self._fetched())))
+        return set(filter(None, (self.repository.tip(_LOCAL), self._fetched())))
 
     def paths(self) -> set[str]:
         return {path for files in self.listing().values() for path in files}
@@ -216,8 +228,9 @@ class Ledger:
         return self._folders
 
     def files(self, tip: str) -> Files:
-        entries = (line.split("\t") for line in self.repository.names("ls-tree", "-r", tip))
-        return {path: about.split()[2] for about, path in entries}
+        if tip not in self._files:
+            self._files[tip] = self.repository.blobs(tip)
+        return self._files[tip]
 
     def _commit(self, ref: str, parents: Sequence[str], files: Mapping[str, bytes | str]) -> str:
         """Adds files, by content or by blob id, to the first parent's.
@@ -241,9 +254,14 @@ class Ledger:
         with tempfile.TemporaryFile() as commands:
             commands.write(b"".join([*stream, b"done\n"]))
             commands.seek(0)
-            self.repository.git("fast-import", "--quiet", "--done", "--force", istream=commands)
-        self._folders = None
-        return self.repository.resolve(ref)
+            # The branch itself only moves forward, whatever a killed run's git is still doing.
+            force = ["--force"] if ref == _PROPOSED else []
+            self.repository.clear_stale_lock(ref)
+            self.repository.git("fast-import", "--quiet", "--done", *force, istream=commands)
+        self._folders, tip = None, self.repository.resolve(ref)
+        if len(files) == 1 and parents and (known := self._files.pop(parents[0], None)):
+            self._files[tip] = known | self.repository.blobs(tip, *files)
+        return tip
 
     @cached_property
     def _lock(self) -> FileLock:

@@ -2,7 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterator
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,6 +15,7 @@ from filelock import FileLock
 from mlci.errors import HistoryError, NoRepository
 from mlci.scratch import scratch_folder
 
+_STALE_SECONDS = 3
 _DEEPENINGS = (1, 4, 16, 64, 256)
 
 
@@ -99,9 +103,16 @@ class Repository:
         """The commits along first parents, newest first."""
         return self.git("rev-list", "--first-parent", "--end-of-options", revisions, "--").split()
 
+    def outline(self, commit: str) -> tuple[str, list[str]] | None:
+        """A commit's tree and parents, from its own text: a shallow clone's git hides parents."""
+        try:
+            head = self.read(commit).partition(b"\n\n")[0].decode(errors="replace")
+        except HistoryError:
+            return None
+        return head.split()[1], re.findall(r"^parent (\w+)", head, re.MULTILINE)
+
     def parents(self, commit: str) -> list[str]:
-        # Read from the commit itself: in a shallow clone, git says that it has none.
-        return [parent.hexsha for parent in self._repo.commit(commit).parents]
+        return (self.outline(commit) or ("", []))[1]
 
     def parent(self, commit: str) -> str | None:
         return next(map(self.resolve, self.parents(commit)), None)
@@ -124,7 +135,46 @@ class Repository:
         return str(self._repo.commit(commit).summary)
 
     def read(self, blob: str) -> bytes:
-        return self._repo.git.get_object_data(blob)[3]
+        try:
+            return self._repo.git.get_object_data(blob)[3]
+        except (ValueError, OSError):
+            raise HistoryError(f"git cannot read the object {blob}") from None
+
+    def read_all(self, blobs: Sequence[str]) -> dict[str, bytes]:
+        """Those that can be read."""
+        with tempfile.TemporaryFile() as wanted, tempfile.TemporaryFile() as out:
+            wanted.write("\n".join(blobs).encode())
+            wanted.seek(0)
+            self.attempt("cat-file", "--batch", "--buffer", istream=wanted, output_stream=out)
+            out.seek(0)
+            headers = (line.split() for line in out)
+            return {h[0].decode(): out.read(int(h[2])) for h in headers if len(h) == 3}
+
+    def blobs(self, commit: str, *paths: str) -> dict[str, str]:
+        """The id of each file's content, by its path."""
+        entries = (line.split("\t", 1) for line in self.names("ls-tree", "-r", commit, *paths))
+        return {path: about.rpartition(" ")[2] for about, path in entries}
+
+    def tip(self, ref: str) -> str | None:
+        """None where there is no such branch. One that cannot be read is an error."""
+        _, commit, complaint = self.attempt(
+            "for-each-ref", "--format=%(objectname) %(objecttype)", ref
+        )
+        if complaint:
+            raise HistoryError(f"{ref} is damaged: {complaint}")
+        return commit.partition(" ")[0] or None
+
+    def move(self, ref: str, to: str, expected: str | None) -> None:
+        self.clear_stale_lock(ref)
+        self.git("update-ref", ref, to, expected or "")
+
+    def clear_stale_lock(self, ref: str) -> None:
+        """git holds a ref's lock for an instant, so one that stays was left by a kill."""
+        lock = self.private.parent / f"{ref}.lock"
+        with suppress(FileNotFoundError):
+            while 0 <= time.time() - lock.stat().st_mtime < _STALE_SECONDS:
+                time.sleep(0.05)
+            lock.unlink()
 
     def holds(self, commit: str, path: str) -> bool:
         return self.attempt("cat-file", "-e", f"{commit}:{path}")[0] == 0

@@ -34,7 +34,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: object) -> Any:
-    if "mlci.suite" not in sys.modules:
+    if "mlci.suite" not in sys.modules and "mlci.gate.declaration" not in sys.modules:
         return None
     from mlci.plugin.items import collect
 

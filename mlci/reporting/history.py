@@ -75,7 +75,8 @@ def failing_since(runs: Sequence[Run], key: Key) -> Run | None:
 
 def _since(runs: Sequence[Run], key: Key) -> Text:
     began = failing_since(runs, key) or runs[-1]
-    return Text(f"{_title(key)} has been failing since {short(began.commit)} ({began.subject})")
+    since = "at least since" if began is runs[0] and began.baseline else "since"
+    return Text(f"{_title(key)} has been failing {since} {short(began.commit)} ({began.subject})")
 
 
 def _title(key: Key) -> str:

@@ -72,6 +72,7 @@ def test_a_teams_week(github, api):
         "steps-left": "2",
         "report": "",
     }
+    assert "<html" in job.artifact
     fetched = list(job.checkout.path.glob(".git/lfs/objects/*/*/*"))
     assert len(fetched) == 2  # the two models, and not the other large file
     assert job.checkout.git("status", "--porcelain") == ""
