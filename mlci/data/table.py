@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -64,6 +64,8 @@ class Table:
     """Reads another table that a check names, once a run, and refuses a sealed one."""
     timed_batch: int | None = None
     """Asks `predict` to use batches of this size, and to add the seconds that each call took."""
+    flaws: Mapping[str, str] = field(default_factory=dict)
+    """For each column of a file that could not be read in full, why `require` refuses it."""
 
     @classmethod
     def of(cls, frame: pl.LazyFrame, height: int, roles: Roles, to_pandas: ToPandas) -> "Table":
@@ -79,6 +81,8 @@ class Table:
 
     def require(self, names: Iterable[str]) -> None:
         for name in names:
+            if name in self.flaws:
+                raise DataError(self.flaws[name])
             if name not in self.schema:
                 known = [column for column in self.schema if not column.startswith("__")]
                 guess = "".join(f" (is it {n!r}?)" for n in get_close_matches(name, known, 1, 0.75))

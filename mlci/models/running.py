@@ -123,7 +123,8 @@ def _features(given: Sequence[str] | None, fitted: Sequence[str] | None, table: 
     if given is not None:
         features = list(given)
     elif fitted is not None:
-        # LightGBM and ONNX converters store a name with underscores for its odd characters.
+        # LightGBM and ONNX converters store a name with underscores for its odd characters,
+        # and a file's header may be in another letter case.
         known = [*columns, roles.label or ""]
         spelled = {_underscored(name): name for name in known}
         features = [n if n in known else spelled.get(_underscored(n), n) for n in fitted]
@@ -138,11 +139,12 @@ def _features(given: Sequence[str] | None, fitted: Sequence[str] | None, table: 
         )
     if not features:
         raise ModelError("every column has a role, so say what it receives with features=")
+    table.require(features)
     return features
 
 
 def _underscored(name: str) -> str:
-    return re.sub(r"\W", "_", name)
+    return re.sub(r"\W", "_", name).casefold()
 
 
 def _joined(predictions: Table, table: Table) -> pl.DataFrame:

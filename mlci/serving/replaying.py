@@ -69,6 +69,7 @@ def replay(
 
 
 def _windows(table: Table, window: int | timedelta) -> Iterator[pl.DataFrame]:
+    table.require(table.schema)
     frame = tidied(table.frame.collect())
     if table.roles.time is not None or isinstance(window, timedelta):
         times = frame.select(ticks(table)).to_series()

@@ -32,6 +32,7 @@ class Rows:
         """An absent column is one without values."""
         if name not in self.table.schema:
             return pl.Series(name, dtype=pl.Null).clear(self.height)
+        self.table.require([name])
         if self._frame is not None:
             return self._frame.get_column(name)
         return self.table.frame.select(pl.nth(self._places[name])).collect().to_series()
