@@ -60,7 +60,7 @@ class Monitor:
         correct: bool | Iterable[Check | Assertion] = False,
         on_alert: Callable[[Alert], Any] | None = None,
         webhook: str | None = None,
-        queue_size: int = 100_000,
+        queue_size: int = 200_000,
         max_rows: int = MOST_ROWS,
         max_bytes: int = 2**28,
     ) -> None:
