@@ -74,9 +74,8 @@ def cell(seconds: float, peak: float) -> str:
 
 def main(folder: Path) -> None:
     subprocess.run(GIT, shell=True, cwd=folder, check=True)
-    print(
-        "| Table | Through | mlci | pandera | cuallee | Against the best |\n|---|---|--:|--:|--:|--:|"
-    )
+    print("| Table | Through | mlci | pandera | cuallee | Against the best |")
+    print("|---|---|--:|--:|--:|--:|")
     for shape in sys.argv[1:] or ["10000", "1000000", "10000000", "10000x1000"]:
         rows, width = map(int, f"{shape}x20".split("x")[:2])
         for broken in (False, True):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from mlci.suite import Suite
 
 _EXAMPLES = 5
+_FEW_ROWS = 50_000
 
 
 @dataclass(eq=False)
@@ -70,17 +71,20 @@ class Evaluation:
     def _estimates(self, plans: Mapping[Check, Plan]) -> dict[Check, Estimate]:
         if not plans:
             return {}
-        in_memory = self.workspace.table(self.suite.data).in_memory
+        table = self.workspace.table(self.suite.data)
+        # Streaming costs a moment for each query, which a short table never earns back.
+        small = table.height <= _FEW_ROWS
+        run = partial(scan, in_memory=table.in_memory or small, small=small)
         tallies = [tally for plan in plans.values() for tally in plan.tallies]
         try:
-            shared = dict(zip(tallies, scan(tallies, in_memory=in_memory), strict=True))
+            shared = dict(zip(tallies, run(tallies), strict=True))
         except (Exception, pl.exceptions.PanicException):
             shared = {}  # one check has spoiled the shared scan, so each gets its own
         estimates = {}
         for check, plan in plans.items():
             with self._alone(check):
                 own = [shared[t] for t in plan.tallies] if shared else None
-                estimates[check] = plan.finish(*(own or scan(plan.tallies, in_memory=in_memory)))
+                estimates[check] = plan.finish(*(own or run(plan.tallies)))
         return estimates
 
     def reads_outputs(self, check: Check) -> bool:

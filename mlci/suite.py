@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 
 import polars as pl
@@ -47,9 +48,9 @@ class Suite:
                 f"more than one check is named {listing(clashes)}: tell them apart with .named()"
             )
 
-    @property
+    @cached_property
     def name(self) -> str:
-        """That of the module's variable which holds it."""
+        """That of the variable which holds it, where it was declared or collected."""
         variables = self.site.namespace.items()
         return next((n for n, value in variables if value is self and n[0] != "_"), "suite")
 

@@ -68,7 +68,7 @@ class Workspace:
                 Seals(data.site.root(), self.rows).refuse(data, table)
             return table
 
-        return _once(self._lasting, _identity(data), read)
+        return _once(self._lasting, data, lambda: _once(self._lasting, _identity(data), read))
 
     def rows(self, data: SealedData) -> Rows:
         return _once(self._lasting, (Rows, data), lambda: Rows(self.table(data)))

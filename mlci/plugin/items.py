@@ -68,7 +68,7 @@ def workspace_of(config: pytest.Config) -> Workspace:
 class SuiteCollector(pytest.Collector):
     def __init__(self, *, suite: Suite, **options: Any) -> None:
         super().__init__(**options)
-        self.suite = suite
+        self.suite, suite.name = suite, self.name
 
     def collect(self) -> Iterator[pytest.Item]:
         for check in self.suite.checks:
