@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that `--help` is quick."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -115,8 +116,11 @@ app.add_typer(testset.app, name="testset")
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # looking for garbage among fresh imports is a tenth of a short run
     try:
         app()
     except (MlciError, OSError) as error:
         typer.echo(inert(f"mlci: {error}"), err=True)
         sys.exit(2)
+    finally:
+        gc.freeze()

@@ -10,7 +10,7 @@ from mlci.engine.tally import OF_VALUES, POSITION, Tally
 
 def scan(tallies: Sequence[Tally], *, in_memory: bool, small: bool = False) -> list[pl.DataFrame]:
     """The outcome of each tally, in order. On a `small` table, streaming is not worth its start."""
-    alike: dict[Hashable, list[Tally]] = defaultdict(list)
+    alike: dict[tuple[Hashable, ...], list[Tally]] = defaultdict(list)
     for tally in tallies:
         # `.meta` compares expressions by their structure, where `==` would build a new one.
         filters = tuple(condition.meta for condition in tally.filters)
@@ -72,7 +72,7 @@ class _Query:
                 else frame.select(*keys).unique()
             )
         summaries = [pl.len().alias("rows")]
-        for statistic, summarise in {**OF_VALUES, "values": _values}.items():
+        for statistic, summarise in [*OF_VALUES.items(), ("values", _values)]:
             # One expression for all columns is built far sooner than one for each.
             if names := {n: None for t, n in self.names.items() if statistic in self._wants(t)}:
                 summaries.append(summarise(pl.col(*names)).name.suffix(statistic))

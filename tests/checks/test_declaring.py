@@ -171,7 +171,7 @@ def test_a_suite_scans_once_and_predicts_once(monkeypatch):
     checks += [column("g").one_of(["a", "b"]), column("g").distinct() < 3]
     checks += [column("p").mean() > 0, column("p").between(0, 1)]
     assert mlci.Suite(mlci.Data(GROUPS, label="y"), model=model, checks=checks).run().passed
-    assert (sum(scans), calls) == (3, [20])
+    assert (sum(scans), calls) == (2, [20])
 
 
 def test_each_run_reads_the_source_afresh(tmp_path):
