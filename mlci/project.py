@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from mlci.errors import DeclarationError
+
 _PACKAGE = __name__.partition(".")[0]
 
 
@@ -40,10 +42,18 @@ def find_root(start: Path) -> Path:
     return Path.cwd().resolve()
 
 
+def settings(root: Path) -> dict[str, Any]:
+    """The `[tool.mlci]` table of a project's pyproject.toml."""
+    pyproject = root / "pyproject.toml"
+    try:
+        document = tomllib.loads(pyproject.read_text("utf-8-sig")) if pyproject.exists() else {}
+        return dict(document.get("tool", {}).get("mlci", {}))
+    except (ValueError, TypeError, AttributeError) as error:
+        raise DeclarationError(f"cannot read [tool.mlci] in {pyproject}: {error}") from None
+
+
 def suites_folder(root: Path) -> Path:
     """Where a project keeps the suites that judge its commits."""
-    pyproject = root / "pyproject.toml"
-    settings = tomllib.loads(pyproject.read_text("utf-8-sig")) if pyproject.exists() else {}
-    if folder := settings.get("tool", {}).get("mlci", {}).get("suites"):
+    if folder := settings(root).get("suites"):
         return root / str(folder)
     return root / "assertions" if (root / "assertions").is_dir() else root

@@ -3,13 +3,13 @@
 import json
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
 from mlci.cli.output import print_json, write
 from mlci.data.spreadsheet import write_sheet
-from mlci.errors import HistoryError, MlciError
+from mlci.errors import HistoryError, MlciError, NothingDeclared
 from mlci.gate.keeping import Keeper, keepers
 from mlci.history.repository import short
 from mlci.plugin.discovery import declarations
@@ -86,7 +86,10 @@ def _keepers(which: str | None, *, push: bool) -> Iterator[list[Keeper]]:
         ledger = workspace.ledger(root)
         if push:
             ledger.fetch()
-        every = keepers(workspace, ledger, declarations(root).gates, sys.stderr.write)
+        gates = {}
+        with suppress(NothingDeclared):  # the ledger still knows its sets
+            gates = declarations(root).gates
+        every = keepers(workspace, ledger, gates, sys.stderr.write)
         found = [k for k in every if which in (None, k.budget.name, *k.gates)]
         if not found:
             names = [name for keeper in every for name in (keeper.budget.name, *keeper.gates)]

@@ -26,6 +26,9 @@ class _Listener:
         self.found: dict[Suite | Gate, str] = {}
         self.failures: list[str] = []
 
+    def pytest_configure(self, config: pytest.Config) -> None:
+        self.rootpath = config.rootpath
+
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
         if isinstance(collector, SuiteCollector):
             self.found[collector.suite] = collector.name
@@ -35,6 +38,8 @@ class _Listener:
             self.found[item.gate] = item.name
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.skipped and hides_checks(report, self.rootpath):
+            self.failures.append(f"{report.nodeid} was skipped, and its checks cannot be left out")
         if report.failed:
             # Each frame's place and the error, without the frames of pytest and importlib.
             lines = report.longreprtext.splitlines()
@@ -92,6 +97,12 @@ def declarations(root: Path) -> Declarations:
         raise NothingDeclared(f"there is no suite in {folder}; `mlci init` writes a first one")
     refuse_shared_names(listener.found.values())
     return Declarations({name: declared for declared, name in listener.found.items()})
+
+
+def hides_checks(report: pytest.CollectReport, rootpath: Path) -> bool:
+    """Whether a file that pytest skipped whole, as by `importorskip`, seems to declare any."""
+    file = rootpath / report.fspath
+    return file.is_file() and bool(re.search(rb"\b(Suite|Gate)[(.]", file.read_bytes()))
 
 
 def refuse_shared_names(names: Iterable[str]) -> None:

@@ -9,7 +9,7 @@ import pytest
 from mlci.errors import HistoryError, MlciError
 from mlci.history.ledger import Ledger
 from mlci.history.repository import short
-from mlci.plugin.discovery import refuse_shared_names
+from mlci.plugin.discovery import hides_checks, refuse_shared_names
 from mlci.plugin.summary import Summary
 from mlci.project import find_root, suites_folder
 from mlci.publishing import publish, push_if_allowed
@@ -94,8 +94,10 @@ def _covers_every_suite(session: pytest.Session) -> bool:
     if any(getattr(config.option, name, None) for name in _NARROWING):
         return False
     terminal = config.pluginmanager.get_plugin("terminalreporter")
-    if any(report.when == "collect" for report in getattr(terminal, "stats", {}).get("error", ())):
-        return False
+    stats = getattr(terminal, "stats", {})
+    for report in (*stats.get("error", ()), *stats.get("skipped", ())):
+        if report.when == "collect" and (report.failed or hides_checks(report, config.rootpath)):
+            return False
     root = find_root(config.rootpath)
     folder = suites_folder(root)
     if folder == root and config.args_source != pytest.Config.ArgsSource.ARGS:

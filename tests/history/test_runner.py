@@ -157,3 +157,11 @@ def test_a_partial_run_makes_no_baseline(team, project, narrowing):
     assert project.mlci("run", "--suite", "other").returncode == 0
     team.predictions_at(75)
     assert [(run["baseline"], run["passed"]) for run in project.json("run")] == [(good, False)] * 2
+
+
+def test_a_suite_that_pytest_skips_is_not_left_out_in_silence(team):
+    skipped = 'import mlci, pytest\npytest.importorskip("absent")\nmore = mlci.Suite()'
+    team.project.write("assertions/test_more.py", skipped)
+    team.predictions_at(50)
+    assert "test_more.py was skipped" in team.project.mlci("run").stderr
+    assert "does not count as judged" in team.project.pytest("--mlci-record").stdout
