@@ -1,6 +1,9 @@
 """Assertions on each value of one column."""
 
 import operator
+import unicodedata
+from collections.abc import Callable
+from dataclasses import replace
 from datetime import date, datetime
 from typing import Any
 
@@ -10,6 +13,7 @@ from mlci.checks.assertion import Assertion, violations
 from mlci.checks.bound import COMPARISONS, Bound
 from mlci.checks.plan import Estimate, Plan, of_distinct, split_missing
 from mlci.data.table import Table
+from mlci.data.texts import stray_column
 from mlci.data.values import (
     LOCAL_TIME,
     NOTHING,
@@ -21,10 +25,11 @@ from mlci.data.values import (
     kind_of_type,
     python_values,
 )
-from mlci.engine.tally import Tally
+from mlci.engine.tally import POSITION, Tally
 from mlci.errors import DataError, DeclarationError
 from mlci.text import listing, show, summary_of
 
+_STRAYS_SHOWN = 3
 _UNKNOWN = pl.lit(None, pl.Boolean)
 _TYPES: dict[type, tuple[str, tuple[str, ...]]] = {
     int: ("whole numbers", (NUMBER,)),
@@ -52,7 +57,7 @@ def between(name: str, bound: Bound) -> Assertion:
         low, high = (show(python_values(end)[0], 10) for end in ends)
         return f"found {low}" if low == high else f"found values from {low} to {high}"
 
-    return Assertion.of(f"{name}.between", f"{name} must be {bound}", fires, name, explain=explain)
+    return _on_cells(name, "between", f"must be {bound}", fires, explain)
 
 
 def one_of(name: str, bound: Bound) -> Assertion:
@@ -76,14 +81,10 @@ def one_of(name: str, bound: Bound) -> Assertion:
         commonest = counts.sort("len", "value", descending=[True, False]).collect()["value"]
         return f"found {listing(python_values(commonest), 5)}"
 
-    return Assertion.of(
-        f"{name}.one_of",
-        f"{name} must be {bound}",
-        lambda table: ~is_one_of(table, name, bound),
-        name,
-        plan=plan,
-        explain=explain,
-    )
+    def fires(table: Table) -> pl.Expr:
+        return ~is_one_of(table, name, bound)
+
+    return _on_cells(name, "one_of", f"must be {bound}", fires, explain, plan)
 
 
 def is_one_of(table: Table, name: str, bound: Bound, cell: pl.Expr | None = None) -> pl.Expr:
@@ -93,7 +94,9 @@ def is_one_of(table: Table, name: str, bound: Bound, cell: pl.Expr | None = None
         return pl.when(cell.is_not_null()).then(False)
     dtype = table.schema[name]
     if kind_of_type(dtype) == TEXT:
-        return cell.cast(pl.String).is_in(allowed)
+        # An accent may be stored with its letter or apart from it, and looks the same.
+        forms = {unicodedata.normalize(f, v) for v in allowed for f in ("NFC", "NFD")}
+        return cell.cast(pl.String).is_in(sorted(forms.union(allowed)))
     if dtype.is_float():
         return cell.is_in(pl.Series([float(value) for value in allowed], dtype=dtype).implode())
     if dtype.is_integer() or dtype == pl.Boolean:
@@ -110,10 +113,18 @@ def matches(name: str, regex: str) -> Assertion:
         raise DeclarationError(f"{regex!r} is no pattern for polars: {summary_of(error)}") from None
 
     def fires(table: Table) -> pl.Expr:
-        # A file's column of digits is read as integers, and is still a code to its owner.
-        if table.kind(name, TEXT) not in (TEXT, NOTHING) and not table.schema[name].is_integer():
-            raise DataError(f"column {name!r} holds {table.kind(name)}, and a pattern needs text")
-        return ~pl.col(name).cast(pl.String).str.contains(whole)
+        cell = pl.col(name)
+        if _has_strays(table, name):
+            table, stray = _without_flaw(table, name), pl.col(stray_column(name))
+        else:
+            stray = pl.lit(None, pl.String)
+        # A file's column of digits is read as numbers, and is still a code to its owner.
+        kind, dtype = table.kind(name, TEXT), table.schema[name]
+        if dtype.is_float() and table.frame.select((cell % 1 == 0).all()).collect().item():
+            cell = cell.cast(pl.Int128)
+        elif kind not in (TEXT, NOTHING) and not dtype.is_integer():
+            raise DataError(f"column {name!r} holds {kind}, and a pattern needs text")
+        return ~cell.cast(pl.String).fill_null(stray).str.contains(whole)
 
     return Assertion.of(f"{name}.matches", f"{name} must match {regex}", fires, name)
 
@@ -137,8 +148,7 @@ def has_type(name: str, wanted: type) -> Assertion:
     def explain(failing: pl.LazyFrame) -> str:
         return f"the column holds {kind_of_type(failing.collect_schema()[name])}"
 
-    expectation = f"{name} must hold {description}"
-    return Assertion.of(f"{name}.has_type", expectation, fires, name, explain=explain)
+    return _on_cells(name, "has_type", f"must hold {description}", fires, explain)
 
 
 def not_missing(name: str) -> Assertion:
@@ -146,6 +156,49 @@ def not_missing(name: str) -> Assertion:
     return Assertion.of(
         f"{name}.not_missing", expectation, lambda t: t.column(name).is_null(), name
     )
+
+
+def _on_cells(
+    name: str,
+    what: str,
+    demand: str,
+    fires: Callable[[Table], pl.Expr],
+    explain: Callable[[pl.LazyFrame], str],
+    plan: Callable[[Table], Plan] | None = None,
+) -> Assertion:
+    """An assertion that also fires on a file's stray cells, such as a word among numbers."""
+    stray = pl.col(stray_column(name))
+
+    def fires_with_strays(table: Table) -> pl.Expr:
+        if not _has_strays(table, name):
+            return fires(table)
+        return stray.is_not_null() | fires(_without_flaw(table, name))
+
+    def explain_with_strays(failing: pl.LazyFrame) -> str:
+        if stray_column(name) not in failing.collect_schema():
+            return explain(failing)
+        strays = failing.select(POSITION, stray).drop_nulls().head(_STRAYS_SHOWN).collect()
+        remarks = [f"position {at} holds {show(cell)}" for at, cell in strays.rows()]
+        others = failing.filter(stray.is_null())
+        return ", ".join(remarks + [explain(others) for _ in others.head(1).collect().rows()])
+
+    assertion = Assertion.of(
+        f"{name}.{what}", f"{name} {demand}", fires_with_strays, name, explain=explain_with_strays
+    )
+    by_row = assertion.rate.plan
+
+    def quickest(table: Table, bound: Bound | None) -> Plan:
+        return plan(table) if plan and not _has_strays(table, name) else by_row(table, bound)
+
+    return replace(assertion, rate=replace(assertion.rate, plan=quickest))
+
+
+def _has_strays(table: Table, name: str) -> bool:
+    return name in table.flaws and stray_column(name) in table.frame.collect_schema()
+
+
+def _without_flaw(table: Table, name: str) -> Table:
+    return replace(table, flaws={n: flaw for n, flaw in table.flaws.items() if n != name})
 
 
 def _comparable(table: Table, name: str, bound: Bound) -> list[Any] | None:

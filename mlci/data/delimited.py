@@ -1,93 +1,196 @@
-"""CSV and its kin, read strictly: a row of the wrong length is an error, never a lost row."""
+"""Cuts CSV and its kin into cells. A row of the wrong length is an error, never a lost row."""
 
 import csv
-import re
-from collections.abc import Sequence
+import io
+import itertools
+import json
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from mlci.data.parsing import typed, without_decimal_commas
-from mlci.data.table import refuse_repeated
+from mlci.data.options import FileOptions
 from mlci.errors import DataError
-from mlci.text import listing
+from mlci.text import plural
 
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+BLOCK_BYTES = 16 << 20
+_LONGEST_CELL = 64 << 20
 _SEPARATORS = ",;\t|"
-_SNIFFED_LINES = 100
+_SNIFFED_LINES, _SNIFFED_CHARACTERS = 30, 20_000
+_QUOTE, _CR, _LF = b'"\r\n'
 
 
-def read_delimited(paths: Sequence[Path], columns: Sequence[str] | None) -> pl.DataFrame:
-    parts = [read_cells(path, columns) for path in paths]
-    first = parts[0]
-    for path, part in zip(paths, parts, strict=True):
-        if odd := sorted(set(part.columns) ^ set(first.columns)):
-            raise DataError(f"{path.name} and {paths[0].name} differ in columns {listing(odd)}")
-    # Types are settled on all files together, so that they do not depend on how rows are split.
-    cells = pl.concat(part.select(first.columns) for part in parts)
-    return pl.DataFrame([typed(column) for column in cells])
-
-
-def read_cells(path: Path, columns: Sequence[str] | None) -> pl.DataFrame:
-    """As text. With `columns` the file has no header, and if that is empty they are numbered."""
-    import pyarrow as pa
-    from pyarrow import csv as arrow
-
-    with pa.input_stream(path) as stream:
-        head = re.split(r"\r\n?|\n", stream.read(1 << 20).decode("utf-8-sig", "replace"))
-    title = _title_lines(head, has_header=columns is None)
-    sample = [line for line in head[title:] if line.strip()][:_SNIFFED_LINES]
-    if not sample:
-        raise DataError(f"{path.name} is empty")
-    separator = _separator(sample)
-    names = [str(at) for at, _ in enumerate(next(csv.reader(sample, delimiter=separator)))]
+@contextmanager
+def as_utf8(path: Path, options: FileOptions) -> Iterator[io.BufferedReader]:
+    """A file's text without its byte-order mark, whatever its compression and encoding."""
+    encoding = options.encoding
     try:
-        # The header is read as a row, and every cell as text, so that nothing is guessed.
-        table = arrow.read_csv(
-            path,
-            arrow.ReadOptions(skip_rows=title, column_names=names, block_size=1 << 24),
-            arrow.ParseOptions(
-                delimiter=separator, newlines_in_values=True, invalid_row_handler=_skip_blank
-            ),
-            arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        with _unpacked(path) as stream:
+            # It goes by the byte-order mark, and otherwise answers UTF-8.
+            encoding = encoding or json.detect_encoding(stream.peek(4)[:4]).removesuffix("-sig")
+            text = stream
+            if encoding != "utf-8":
+                import pyarrow as pa
+
+                given = pa.PythonFile(stream, mode="r")
+                text = io.BufferedReader(pa.transcoding_input_stream(given, encoding, "utf-8"))
+            if text.peek(3).startswith(b"\xef\xbb\xbf"):
+                text.read(3)
+            yield text
+    except UnicodeError:
+        option = 'its encoding, such as encoding="cp1252" for a file from Western Windows'
+        raise DataError(
+            f"{path.name} is not text in {str(encoding).upper()}: "
+            f"save it as UTF-8{options.offer(option)}"
+        ) from None
+
+
+def _unpacked(path: Path) -> io.BufferedReader:
+    if (compression := COMPRESSIONS.get(path.suffix.lower())) is None:
+        return path.open("rb")
+    import pyarrow as pa
+
+    return io.BufferedReader(pa.input_stream(path, compression))
+
+
+class Delimited:
+    """A text file as rows of cells."""
+
+    def __init__(self, path: Path, options: FileOptions) -> None:
+        self.path, self.options = path, options
+        csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+        self.separator = options.separator or self._sniffed()
+
+    def top(self, count: int) -> list[list[str]]:
+        with as_utf8(self.path, self.options) as stream:
+            return list(itertools.islice(self._rows(_lines(stream, deque()), 0), count))
+
+    def blocks(self, skip: int, width: int) -> Iterator[pl.DataFrame]:
+        """Every row below the first `skip`, the blank ones too."""
+        with as_utf8(self.path, self.options) as stream:
+            waiting: deque[bytes] = deque()
+            deque(itertools.islice(self._rows(_lines(stream, waiting), 0), skip), maxlen=0)
+            done, header = skip, self.separator.join(map(str, range(width))).encode() + b"\n"
+            # With a header of ours, polars cannot take a row's first bytes for a compressed file's.
+            while (block := _block(header, waiting, stream)) != header:
+                waiting.clear()
+                cells = self._regular(block, width)
+                if cells is None:
+                    waiting.extend(block.splitlines(keepends=True)[1:])
+                    cells = self._row_by_row(stream, waiting, width, done)
+                done += cells.height
+                yield cells
+
+    def _sniffed(self) -> str:
+        with as_utf8(self.path, self.options) as stream:
+            lines = itertools.islice(_lines(stream, deque()), self.options.skip_rows, None)
+            sample = "".join(itertools.islice(lines, _SNIFFED_LINES))[:_SNIFFED_CHARACTERS]
+        choice = [separator for separator in _SEPARATORS if separator in sample] or [","]
+        if len(choice) == 1:  # importing CleverCSV takes longer than reading a small file
+            return choice[0]
+        from clevercsv import Detector
+
+        dialect = Detector().detect(sample, delimiters=choice)
+        return (dialect and dialect.delimiter) or choice[0]
+
+    def _rows(self, lines: Iterable[str], done: int) -> Iterator[list[str]]:
+        quoting: Any = csv.QUOTE_MINIMAL if self.options.quoted else csv.QUOTE_NONE
+        reader = csv.reader(
+            lines, delimiter=self.separator, quoting=quoting, skipinitialspace=True, strict=True
         )
-    except pa.ArrowInvalid as error:
-        is_text = "UTF8" not in str(error) and "\ufffd" not in sample[0]
-        cause = error if is_text else "it is not text in UTF-8"
-        raise DataError(f"cannot read {path.name}: {cause}") from None
-    cells = pl.DataFrame(table).select(pl.all().str.strip_chars().replace("", None))
-    if columns is None:
-        columns = [name or f"unnamed_{at}" for at, name in enumerate(cells.row(0))]
-        cells = cells.slice(1)
-    columns = columns or names
-    if len(columns) != cells.width:
-        raise DataError(f"{path.name} has {cells.width} columns, and columns= names {len(columns)}")
-    refuse_repeated(columns)
-    if cells.width > 1:  # a spreadsheet's empty rows
-        cells = cells.filter(pl.any_horizontal(pl.all().is_not_null()))
-    cells = cells.rename(dict(zip(cells.columns, columns, strict=True)))
-    return without_decimal_commas(cells) if separator == ";" else cells
+        try:
+            for row in reader:
+                done += 1
+                yield row
+        except csv.Error as error:
+            raise DataError(
+                f"{self.path.name}, row {done + 1}: a quoted cell is not closed as it should be "
+                f"({error}). Mend it{self.options.offer('quoted=False if quotes are mere text')}"
+            ) from None
+
+    def _row_by_row(
+        self, stream: io.BufferedReader, waiting: deque[bytes], width: int, done: int
+    ) -> pl.DataFrame:
+        """The rows that start in the waiting lines. The last may go on in the stream."""
+        rows: list[list[str]] = []
+        for row in self._rows(_lines(stream, waiting), done):
+            if len(row) != width and "".join(row).strip():
+                raise DataError(
+                    f"cannot read {self.path.name}, row {done + len(rows) + 1}. Expected "
+                    f"{plural(width, 'column')}, got {len(row)}: "
+                    f"{self.options.quote(self.separator.join(row))}. Mend the row"
+                    + self.options.offer(
+                        "separator=, skip_rows= or columns= if the table is misread"
+                    )
+                )
+            rows.append(row if len(row) == width else [])
+            if not waiting:
+                break
+        return as_cells(rows, width)
+
+    def _regular(self, block: bytes, width: int) -> pl.DataFrame | None:
+        """A block as polars reads it, if that is sure to be what the csv module would give.
+
+        polars is some twenty times as fast, but it fills up a short row in silence, and it knows
+        neither a lone carriage return nor a quote within a bare cell.
+        """
+        codes, separator = np.frombuffer(block, np.uint8), ord(self.separator)
+        quoted = self.options.quoted and b'"' in block
+        if b"\r" in block and (codes.take(_places(codes, _CR) + 1, mode="clip") != _LF).any():
+            return None
+        if quoted:
+            quotes, edges = _places(codes, _QUOTE), (separator, _QUOTE, _CR, _LF)
+            outside = codes.take(np.concatenate([quotes[::2] - 1, quotes[1::2] + 1]), mode="clip")
+            if len(quotes) % 2 or not np.isin(outside, edges).all():
+                return None
+        try:
+            cells = pl.read_csv(
+                block,
+                separator=self.separator,
+                quote_char='"' if quoted else None,
+                infer_schema=False,
+            )
+        except pl.exceptions.PolarsError:
+            return None
+        if cells.to_series(width - 1).has_nulls():
+            count = int(np.count_nonzero(codes == separator))
+            if quoted:
+                within = pl.all().str.count_matches(self.separator, literal=True).sum()
+                count -= sum(cells.select(within).row(0))
+            if count != (cells.height + 1) * (width - 1):
+                return None
+        return None if self.separator == " " else cells
 
 
-def _title_lines(lines: list[str], *, has_header: bool) -> int:
-    """How many lines of one cell stand above a table of several columns."""
-
-    def has_cells(line: str) -> bool:
-        bare = re.sub(r'"[^"]*"', "x", line).rstrip(f"{_SEPARATORS} " if has_header else "")
-        return any(separator in bare for separator in _SEPARATORS)
-
-    shapes = [has_cells(line) for line in lines[:_SNIFFED_LINES]]
-    first = shapes.index(True) if any(shapes[:10]) else 0
-    below = [shape for shape, line in zip(shapes[first:], lines[first:], strict=False) if line]
-    return first if below.count(True) > len(below) / 2 else 0
+def as_cells(rows: Iterable[Sequence[str]], width: int) -> pl.DataFrame:
+    """Numbered columns of text. A short row is filled up."""
+    columns = itertools.zip_longest(range(width), *rows)
+    return pl.DataFrame([pl.Series(str(column[0]), column[1:], pl.String) for column in columns])
 
 
-def _separator(sample: list[str]) -> str:
-    in_first = [separator for separator in _SEPARATORS if separator in sample[0]] or [","]
-    if len(in_first) == 1:
-        return in_first[0]
-    return csv.Sniffer().sniff("\n".join(sample), "".join(in_first)).delimiter
+def _places(codes: "np.typing.NDArray[np.uint8]", code: int) -> "np.typing.NDArray[np.intp]":
+    return np.flatnonzero(codes == code)
 
 
-def _skip_blank(row: Any) -> str:
-    return "error" if row.text.strip() else "skip"
+def _lines(stream: io.BufferedReader, waiting: deque[bytes]) -> Iterator[str]:
+    """The waiting lines, and then the stream's, with any line ends."""
+    while True:
+        if not waiting:
+            waiting.extend(stream.readline().splitlines(keepends=True))
+        if not waiting:
+            return
+        yield waiting.popleft().decode()
+
+
+def _block(header: bytes, waiting: Iterable[bytes], stream: io.BufferedReader) -> bytes:
+    """Whole lines, without the blank ones that end the file."""
+    lines = [*waiting, stream.read(BLOCK_BYTES), stream.readline()]
+    if not stream.peek(1):
+        rest = b"".join(lines).rstrip(b"\r\n")
+        lines = [rest, b"\n"] if rest else []
+    return b"".join([header, *lines])

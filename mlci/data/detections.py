@@ -7,7 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from mlci.data.delimited import read_cells
+from mlci.data.layout import ROW, read_cells
+from mlci.data.options import FileOptions
 from mlci.data.values import NUMBER, kind_of_type
 from mlci.errors import DataError
 from mlci.history.lfs import content_of
@@ -42,7 +43,8 @@ def _mot(path: Path) -> pl.DataFrame:
     types = {name: pl.Int64 if name in _MOT[:2] else pl.Float64 for name in _MOT}
     if path.stat().st_size == 0:  # nothing was detected
         return pl.DataFrame(schema=types)
-    cells = read_cells(path, ())
+    cells, _ = read_cells(path, FileOptions(columns=(), are_fixed=True))
+    rows = cells.drop_in_place(ROW)
     if cells.width < len(_MOT):
         raise DataError(f"{path.name} has {cells.width} columns; a MOT file has {', '.join(_MOT)}")
     columns = []
@@ -50,7 +52,7 @@ def _mot(path: Path) -> pl.DataFrame:
         values = text.cast(pl.Float64, strict=False).fill_nan(None)
         whole = (values % 1 == 0) | (types[name] == pl.Float64)
         for at in (values.is_null() | ~whole).arg_true().head(1):
-            raise DataError(f"{path.name}, row {at + 1}: {name} cannot be {show(text[at])}")
+            raise DataError(f"{path.name}, row {rows[at]}: {name} cannot be {show(text[at])}")
         columns.append(values.cast(types[name]).alias(name))
     return pl.DataFrame(columns)
 

@@ -1,50 +1,56 @@
 """Finds a source's files and reads them by their format."""
 
 import glob
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
 import polars as pl
 
-from mlci.data.delimited import read_delimited
 from mlci.data.frames import read_frame
+from mlci.data.json_lines import read_json_lines
+from mlci.data.layout import WORKBOOKS, format_suffix
+from mlci.data.options import FileOptions
+from mlci.data.parsing import typed
 from mlci.data.table import Roles, Table
+from mlci.data.texts import read_grids
 from mlci.errors import DataError
 from mlci.history.lfs import content_of
+from mlci.text import listing
 
 if TYPE_CHECKING:
     import pandas as pd
 
+__all__ = ["TABLE_SUFFIXES", "find_files", "format_suffix", "read_files"]
+
 _PARQUET, _ARROW = {".parquet", ".pq"}, {".arrow", ".feather", ".ipc"}
 _JSON_LINES, _DELIMITED = {".jsonl", ".ndjson"}, {".csv", ".tsv"}
-_NOT_READ = {".json", ".xls", ".xlsx", ".zip"}
-TABLE_SUFFIXES = _PARQUET | _ARROW | _JSON_LINES | _DELIMITED
+_NOT_READ = {".json", ".xls", ".xlsb", ".ods", ".zip", ".xz"}
+TABLE_SUFFIXES = _PARQUET | _ARROW | _JSON_LINES | _DELIMITED | WORKBOOKS
+_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
-def format_suffix(path: str | Path) -> str:
-    return Path(str(path).lower().removesuffix(".gz").removesuffix(".zst")).suffix
-
-
-def read_files(root: Path, pattern: str, roles: Roles, columns: Sequence[str] | None) -> Table:
-    paths = [content_of(path) for path in find_files(root, pattern)]
+def read_files(root: Path, pattern: str, roles: Roles, options: FileOptions | None) -> Table:
+    found = find_files(root, pattern)
+    paths = [content_of(path) for path in found]
     suffix = format_suffix(paths[0])
+    options = options or FileOptions(are_fixed=True)
+    options = replace(options, declared=options.declared | {*roles.columns, *options.text})
     if suffix in _NOT_READ:
         coco = "; Data.coco(...) reads detections" if suffix == ".json" else ""
         raise DataError(
-            f"cannot read {paths[0].name}: save it as CSV, Parquet, Arrow or JSON Lines, or give "
-            f"Data a function that returns the table{coco}"
+            f"cannot read {paths[0].name}: save it as CSV, xlsx, Parquet, Arrow or JSON Lines, or "
+            f"give Data a function that returns the table{coco}"
         )
     if suffix in _PARQUET:
-        return _read_parquet(paths, roles)
+        return _read_parquet(paths, _partitions(found, root / Path(pattern).expanduser()), roles)
     if suffix in _ARROW:
         parts = [pl.read_ipc(path.read_bytes()) for path in paths]
-    elif suffix in _JSON_LINES:
-        parts = [pl.read_ndjson(path.read_bytes(), infer_schema_length=None) for path in paths]
-    else:
-        parts = [read_delimited(paths, columns)]
-    return read_frame(pl.concat(parts, how="vertical_relaxed"), roles)
+        return read_frame(pl.concat(parts, how="vertical_relaxed"), roles)
+    return (read_json_lines if suffix in _JSON_LINES else read_grids)(paths, roles, options)
 
 
 def find_files(root: Path, pattern: str) -> list[Path]:
@@ -52,17 +58,73 @@ def find_files(root: Path, pattern: str) -> list[Path]:
     if path.is_file():
         return [path]
     if path.is_dir():
-        raise DataError(
-            f"{pattern} is a folder: name its files, as in {Path(pattern, '*.parquet')}"
-        )
+        return _data_set(path, pattern)
     matches = glob.glob(str(Path(pattern).expanduser()), root_dir=root, recursive=True)  # noqa: PTH207
-    if not matches:
+    if not (files := [root / match for match in sorted(matches) if (root / match).is_file()]):
         raise DataError(f"there is no file {pattern} (relative paths start at the project's root)")
-    return [root / match for match in sorted(matches)]
+    return files
 
 
-def _read_parquet(paths: list[Path], roles: Roles) -> Table:
-    parts = [pl.scan_parquet(path, glob=False) for path in paths]
+def _data_set(folder: Path, shown: str) -> list[Path]:
+    """The Parquet files below a folder, without the bookkeeping that their writers leave."""
+    if (folder / "_delta_log").exists() or any(folder.glob("metadata/*.metadata.json")):
+        raise DataError(
+            f"{shown} is a Delta or Iceberg table, whose files include deleted rows: give Data a "
+            "function that reads it"
+        )
+    below = (
+        Path(top, name) for top, _, names in os.walk(folder, followlinks=True) for name in names
+    )
+    files = sorted(
+        path
+        for path in below
+        if not any(
+            part.startswith(("_", ".")) and "=" not in part
+            for part in path.relative_to(folder).parts
+        )
+    )
+    parquet = [path for path in files if format_suffix(path) in _PARQUET]
+    if not parquet or any(format_suffix(path) in TABLE_SUFFIXES - _PARQUET for path in files):
+        raise DataError(
+            f"{shown} is a folder, and not one of Parquet files alone: name its files, as in "
+            f"{Path(shown, '*.csv')}"
+        )
+    return parquet
+
+
+def _partitions(paths: Sequence[Path], named: Path) -> pl.DataFrame:
+    """A row for each file, from the folders such as `year=2024` that the source leaves open."""
+    fixed = next(
+        (i for i, part in enumerate(named.parts) if glob.has_magic(part)), len(named.parts)
+    )
+    rows = [
+        {
+            unquote(key): None if value == _NO_PARTITION else unquote(value)
+            for key, equals, value in (part.partition("=") for part in path.parts[fixed:-1])
+            if equals
+        }
+        for path in paths
+    ]
+    names = dict.fromkeys(name for row in rows for name in row)
+    texts = (pl.Series(name, [row.get(name) for row in rows], pl.String) for name in names)
+    return pl.DataFrame(
+        [text if (values := typed(text)).dtype == pl.Null else values for text in texts]
+    )
+
+
+def _read_parquet(paths: list[Path], partitions: pl.DataFrame, roles: Roles) -> Table:
+    parts = [pl.scan_parquet(path, glob=False, hive_partitioning=False) for path in paths]
+    stored = parts[0].collect_schema().names()
+    added = [column for column in partitions if column.name not in stored]
+    for at, path in enumerate(paths[1:], 1):
+        if odd := sorted({*parts[at].collect_schema()} ^ {*stored}):
+            raise DataError(f"{path.name} and {paths[0].name} differ in columns {listing(odd)}")
+        parts[at] = parts[at].select(pl.selectors.by_name(stored))
+    if added:
+        parts = [
+            part.with_columns(pl.lit(c[at], c.dtype).alias(c.name) for c in added)
+            for at, part in enumerate(parts)
+        ]
     frame = pl.concat(parts, how="vertical_relaxed")
 
     def to_pandas(names: Sequence[str]) -> "pd.DataFrame":
@@ -72,8 +134,12 @@ def _read_parquet(paths: list[Path], roles: Roles) -> Table:
         # polars forgets the order of a column's categories, and a model may use their codes.
         from pyarrow import parquet
 
-        saved = parquet.read_table(paths, columns=list(names), partitioning=None)
-        ordered: pd.DataFrame = saved.to_pandas(ignore_metadata=True)
+        saved = parquet.read_table(
+            paths, columns=[name for name in names if name in stored], partitioning=None
+        )
+        for name in set(names) - set(stored):
+            saved = saved.append_column(name, frame.select(name).collect().to_arrow()[0])
+        ordered: pd.DataFrame = saved.select(list(names)).to_pandas(ignore_metadata=True)
         return ordered
 
     table = Table.of(frame, frame.select(pl.len()).collect().item(), roles, to_pandas)

@@ -1,7 +1,8 @@
 """`Data`: a table's source and the roles of its columns."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import polars as pl
 from mlci.data.detections import BOX, emptied, read_coco, read_mot
 from mlci.data.files import find_files, read_files
 from mlci.data.frames import is_table, read_frame
+from mlci.data.options import FileOptions
 from mlci.data.table import Roles, Table
 from mlci.data.values import as_class, plain
 from mlci.errors import DataError, DeclarationError, MlciError
@@ -24,8 +26,12 @@ class Data:
     """A table and the roles of its columns. Nothing is read until a check needs it.
 
     `source` is a path or glob, a pandas, polars or Arrow table, or a function that returns one.
-    `score` names the positive class's column, or maps each class to its column. `columns` names
-    the columns of a text file that has no header.
+    `score` names the positive class's column, or maps each class to its column.
+
+    The options from `columns` on are for text files and workbooks, and an error names the one that
+    a file needs. `columns` names the columns where there is no header, `skip_rows` counts the rows
+    above the table, `totals` says whether its last row is one of totals, and `text` lists columns
+    to take as they are written.
     """
 
     def __init__(
@@ -41,6 +47,15 @@ class Data:
         box: Sequence[Name] | None = None,
         positive: Any = None,
         columns: Sequence[str] | None = None,
+        encoding: str | None = None,
+        separator: str | None = None,
+        quoted: bool = True,
+        skip_rows: int | None = None,
+        totals: bool | None = None,
+        sheet: str | None = None,
+        decimal: str | None = None,
+        day_first: bool | None = None,
+        text: Sequence[str] = (),
     ) -> None:
         is_path = isinstance(source, str | os.PathLike)
         if not (is_path or is_table(source) or callable(source)):
@@ -50,10 +65,13 @@ class Data:
             )
         if box is not None and (isinstance(box, str) or len(box) != 4):
             raise DeclarationError("box= takes four column names: left, top, width and height")
-        if columns is not None and (isinstance(columns, str) or not is_path):
-            raise DeclarationError("columns= takes a list of names, for a file that has no header")
         self.source = source
-        self.columns = columns
+        self.options = FileOptions(
+            columns, encoding, separator, quoted, skip_rows, totals, sheet, decimal, day_first, text
+        )
+        if self.options.given and is_table(source):
+            raise DeclarationError(f"{next(iter(self.options.given))}= is for a file, not a table")
+        self.columns = self.options
         self.roles = Roles(
             id=_name(id),
             label=_name(label),
@@ -122,11 +140,15 @@ class Data:
         data = cls(source, entity="video", time="frame", box=BOX, score=score, **roles)
         return data
 
+    def expect(self, names: Iterable[str]) -> None:
+        """Columns that will be asked for, so that a file may name them in another letter case."""
+        self.options = replace(self.options, declared=self.options.declared.union(names))
+
     def read(self) -> Table:
         try:
             source = self.source() if callable(self.source) else self.source
             if isinstance(source, str | os.PathLike):
-                return read_files(self.site.root(), os.fspath(source), self.roles, self.columns)
+                return read_files(self.site.root(), os.fspath(source), self.roles, self.options)
             return read_frame(source, self.roles)
         except MlciError:
             raise

@@ -11,8 +11,10 @@ from typing import Any
 
 import polars as pl
 
-from mlci.data.delimited import read_cells
-from mlci.data.parsing import MISSING, parse_dates, parse_truths, time_parser
+from mlci.data import spellings
+from mlci.data.layout import ROW, read_cells
+from mlci.data.options import FileOptions, respelled
+from mlci.data.parsing import Survey
 from mlci.data.values import TEXT, kind_of_type
 from mlci.errors import DataError, MlciError
 from mlci.text import listing, show
@@ -23,6 +25,7 @@ _AT_RISK = (
     r"|^[\p{Sc}(.,]*\d[\d\s.,:/%)e+\-\p{Sc}]*([ap]m)?$|^(true|false)$"
     rf"|^(\d+[ /-]?)?{_MONTH}[ ,/-]*\d[\d ,/-]*$|^\d+[ /-]?{_MONTH}$"
 )
+_BITS = {"1": "true", "0": "false"}
 _LONG_NUMBER = r"^-?(\d{12,}$|inf)"  # saved again as 1.23457E+11, or taken for a formula
 
 
@@ -43,22 +46,32 @@ def refuse_to_replace(path: Path) -> None:
 
 
 def read_sheet(path: Path, types: Mapping[str, pl.DataType]) -> pl.DataFrame:
-    """The named columns, with these types. An empty cell is missing."""
-    cells = _cells(path, types)
+    """The named columns, with these types. An empty cell is missing. `ROW` may be one of them."""
+    cells, separator = _cells(path, types)
     if absent := [name for name in types if name not in cells.columns]:
         raise DataError(
             f"{path.name} has no column {listing(absent)}; "
-            f"its columns are {listing(cells.columns, 60)}"
+            f"its columns are {listing(cells.columns[:-1], 60)}"
         )
+    # As in any other file, what one column shows of decimal marks and dates holds for the others.
+    surveys = {
+        name: Survey(decimal_commas=separator == ";")
+        for name in cells.columns[:-1]
+        if (dtype := types.get(name)) is None or dtype.is_numeric() or dtype.is_temporal()
+    }
+    for name, survey in surveys.items():
+        survey.add(_bare(cells[name]))
+    habits = {survey.habit for survey in surveys.values()}
     columns = []
     for name, dtype in types.items():
-        text = _bare(cells.get_column(name))
+        text = _bare(cells.get_column(name).cast(pl.String))
         if kind_of_type(dtype) != TEXT:
-            text = text.replace([marker for marker in MISSING if marker != "?"], None)
-        values = _parsed(text, dtype).alias(name)
-        for at in (values.is_null() & text.is_not_null()).arg_true().head(1):
+            text = text.replace([marker for marker in spellings.MISSING if marker != "?"], None)
+        reading = surveys[name].settle(habits).reading if name in surveys else None
+        values = _parsed(text, dtype, reading.habit if reading else None).alias(name)
+        for at in spellings.unparsed(values, text).head(1):
             raise DataError(
-                f"{path.name}, row {at + 2}, column {name!r}: "
+                f"{path.name}, row {cells[ROW][at]}, column {name!r}: "
                 f"{show(text[at])} is not {_described(dtype)}"
             )
         columns.append(values)
@@ -66,21 +79,15 @@ def read_sheet(path: Path, types: Mapping[str, pl.DataType]) -> pl.DataFrame:
 
 
 def sheet_columns(path: Path, expected: Collection[str] = ()) -> list[str]:
-    """Without those that a stray separator makes."""
-    kept = (
-        c for c in _cells(path, expected) if not (c.name.startswith("unnamed_") and not c.count())
-    )
-    return [column.name for column in kept]
+    return _cells(path, expected)[0].columns[:-1]
 
 
-def _cells(path: Path, expected: Collection[str]) -> pl.DataFrame:
+def _cells(path: Path, expected: Collection[str]) -> tuple[pl.DataFrame, str]:
     if not path.is_file():
         raise DataError(f"there is no file {path}")
-    cells = read_cells(path, None)
-    names = _bare(pl.Series(cells.columns)).to_list()
-    absent = {name.lower(): name for name in expected if name not in names}
-    cells.columns = [n if n in expected else absent.pop(n.lower(), n) for n in names]
-    return cells
+    cells, separator = read_cells(path, FileOptions(declared=frozenset(expected), are_fixed=True))
+    cells.columns = respelled(_bare(pl.Series(cells.columns)).to_list(), expected)
+    return cells, separator
 
 
 def _written(column: pl.Series) -> pl.Series:
@@ -114,20 +121,28 @@ def _bare(cells: pl.Series) -> pl.Series:
     return opened.zip_with(cells.str.starts_with("'").fill_null(False), cells)
 
 
-def _parsed(text: pl.Series, dtype: pl.DataType) -> pl.Series:
-    """Null where a cell does not fit."""
+def _parsed(text: pl.Series, dtype: pl.DataType, habit: str | bool | None) -> pl.Series:
+    """Null where a cell does not fit. `habit` is its decimal mark, or whether days come first."""
+    day_first = habit if isinstance(habit, bool) else None
     if dtype == pl.Boolean:
-        return parse_truths(text.replace({"1": "true", "0": "false"}))
+        return spellings.truths(text.str.replace(r"^([01])[.,]0+$", "${1}").replace(_BITS))
+    if dtype.is_numeric() and habit == ",":
+        text = text.str.replace_many(
+            [".", ",", " ", "\u00a0", "\u202f"], ["", ".", "", "", ""]
+        ).zip_with(spellings.numbers(text, decimal=",").is_not_null(), text)
     if dtype.is_integer() or dtype == pl.Duration:
         # 1.23457E+11 is refused, since digits have been lost.
         whole = text.str.replace(r"\.0*$", "").cast(pl.Int128, strict=False)
         return (whole if dtype.is_integer() else whole.cast(pl.Int64)).cast(dtype, strict=False)
+    if dtype.is_float() and habit == ".":
+        return spellings.numbers(text, decimal=".").cast(dtype)
     if dtype == pl.Date:
-        return parse_dates(text)
+        return spellings.days(text, day_first=day_first)
     if isinstance(dtype, pl.Datetime):
-        zone, zone_format = (r"(Z|[+-][\d:]+)", "%#z") if dtype.time_zone else ("", "")
-        exact = text.str.to_datetime(f"%FT%T%.f{zone_format}", time_unit="ns", strict=False)
-        return exact.cast(dtype).fill_null(time_parser(zone, zone_format)(text).cast(dtype))
+        zoned = dtype.time_zone is not None
+        exact = text.str.to_datetime(f"%FT%T%.f{'%#z' * zoned}", time_unit="ns", strict=False)
+        spelled = spellings.times(text, zoned=zoned, day_first=day_first)
+        return exact.cast(dtype).fill_null(spelled.cast(dtype))
     if dtype == pl.Time:
         return text.str.to_time("%T%.f", strict=False)
     if dtype == pl.Binary:

@@ -5,15 +5,17 @@ import math
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from mlci.checks import metrics
+from mlci.data.options import FileOptions
 from mlci.data.source import Data
+from mlci.data.table import Table
 from mlci.data.values import NUMBER, kind_of_type, python_values
 from mlci.errors import DataError, MlciError, ModelError
 from mlci.history.ledger import Ledger
@@ -29,6 +31,10 @@ from mlci.suite import Suite
 from mlci.workspace import Workspace
 
 _WIDTH = 100
+_OPTION = (
+    rf"(?<= )({'|'.join(option.name for option in fields(FileOptions))})="
+    r"""(True|False|"[^"]*"|\[.*?\])?"""
+)
 _TAKEN = {"column", "data", "metrics", "mlci", "model", "name"}
 
 
@@ -38,9 +44,9 @@ def write_suite(
     label: str | None,
     model: str | None,
     id: str | None,
-    columns: Sequence[str] | None,
+    **reading: Any,
 ) -> str:
-    """Says what was written."""
+    """Says what was written. `reading` are `Data`'s options for files."""
     root = find_root(Path.cwd())
     name = _variable(path)
     folder = suites_folder(root)
@@ -53,18 +59,13 @@ def write_suite(
         with suppress(MlciError):
             load_declarations(root)  # so that a gate's test set is refused
     source = _from_root(path, root)
-    options: dict[str, Any] = {"id": id, "label": label, "columns": columns}
+    options: dict[str, Any] = {"id": id, "label": label, **FileOptions(**reading).given}
     data = Data(root / source, **options)
     data.site = site = Site(str(target), 0, {})  # not declared in a file yet: its root is this one
-    with Workspace() as workspace:
-        table = workspace.table(data)
-    try:
-        table.require(table.roles.columns)
-    except DataError as error:
-        raise DataError(f"{error}. If the file has no header, name them with --columns") from None
+    table = _table(data)
     if table.height == 0:
         raise DataError(f"{path} has no rows to learn from")
-    frame = table.frame.collect()
+    frame = table.frame.select(pl.selectors.by_name(*table.schema)).collect()
 
     checks = _data_checks(frame, id, label)
     header = ["import mlci", "from mlci import column"]
@@ -95,7 +96,31 @@ def write_suite(
     target.parent.mkdir(parents=True, exist_ok=True)
     with target.open("x", encoding="utf-8") as file:
         file.write("\n".join(lines) + "\n")
-    return f"Wrote {shown} from {table.height:,} rows. Read it, then run: pytest {shown}"
+    findings = "".join(f"\nIt will fail: {flaw}" for flaw in table.flaws.values())
+    return f"Wrote {shown} from {table.height:,} rows. Read it, then run: pytest {shown}{findings}"
+
+
+def _table(data: Data) -> Table:
+    """Stray cells are left for the suite to find, but a column's type must be beyond doubt."""
+    try:
+        with Workspace() as workspace:
+            table = workspace.table(data)
+        table.require(name for name in table.flaws if table.schema[name] == pl.String)
+        table.require(table.roles.columns)
+    except DataError as error:
+        message = re.sub(_OPTION, _as_flag, str(error))
+        if message.startswith("there is no column"):
+            message += ". If the file has no header, name them with --columns"
+        raise DataError(message) from None
+    return table
+
+
+def _as_flag(option: re.Match[str]) -> str:
+    """`Data`'s options as the command line spells them."""
+    name, value = option[1].replace("_", "-"), option[2] or ""
+    if value == "False":
+        return "--month-first" if name == "day-first" else f"--no-{name}"
+    return f"--{name}" if value in ("", "True") else f"--{name} {value.strip('[]')}"
 
 
 def _data_checks(frame: pl.DataFrame, id: str | None, label: str | None) -> list[str]:

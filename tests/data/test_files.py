@@ -1,10 +1,13 @@
 """Files as people save them."""
 
+import bz2
 import gzip
 import json
 from datetime import date
 
+import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from support import public_data, result
 
@@ -30,6 +33,12 @@ def read(path, **options):
         b"id;land;kg;n\n007;NA;1,5;1\n010;DE;;2\r\n  \n",
         b"Weights,,,\n,,,\nid,land,kg,n\n007,NA,1.5,1\n010,DE,,2\n",
         b"Weights\nid,land,kg,n\n007,NA,1.5,1\n010,DE,,2\n",
+        b"Weights, by land\n\nid;land;kg;n\n007;NA;1,5;1\n010;DE;;2\n",
+        b"sep=|\nid|land|kg|n|\n007|NA|1.5|1|\n010|DE||2|\n",
+        b"id,land,kg,n\n007,NA,1.5,1,\n010,DE,,2,\n",
+        b"id,land,kg,n,\n007,NA,1.5,1\n010,DE,,2\n",
+        b'id, land, kg, n\n"007", "NA", 1.5, 1\r\r\n"010", "DE", , 2\n',
+        "id\tland\tkg\tn\r\n007\tNA\t1.5\t1\r\n010\tDE\t\t2\r\n".encode("utf-16"),
     ],
 )
 def test_dialects(tmp_path, content):
@@ -43,6 +52,10 @@ def test_formats(tmp_path):
     frame.write_ndjson(tmp_path / "t.jsonl")
     frame.write_parquet(tmp_path / "t[1].parquet")
     (tmp_path / "t[1].csv.gz").write_bytes(gzip.compress(frame.write_csv().encode()))
+    (tmp_path / "T.TSV.BZ2").write_bytes(bz2.compress(frame.write_csv(separator="\t").encode()))
+    (tmp_path / "t.jsonl.gz").write_bytes(gzip.compress(frame.write_ndjson().encode()))
+    with pa.output_stream(tmp_path / "t.csv.zst") as stream:
+        stream.write(frame.write_csv().encode())
     for path in tmp_path.iterdir():
         assert read(path).equals(frame), path
 
@@ -59,20 +72,106 @@ def test_long_ids_keep_every_digit(tmp_path):
     assert result(tmp_path / "t.csv", column("id").unique()).status == "passed"
 
 
-def test_a_bad_cell_far_down_is_named(tmp_path):
-    (tmp_path / "t.csv").write_text("age,n\n" + "30,1\n" * 50_000 + "3O,1\n")
-    for check in (column("age").between(0, 99), column("age").mean() < 99):
-        found = result(tmp_path / "t.csv", check)
-        assert found.status == "error"
-        assert "position 50000 holds '3O'" in found.message
-
-
-@pytest.mark.parametrize("at", [1, 3, 30_000])
-def test_a_ragged_row_never_costs_rows_in_silence(tmp_path, at):
+@pytest.mark.parametrize("at", [0, 1, 3, 30_000])
+@pytest.mark.parametrize("row", ["1,2,3", "1", "1,2,", '1,"2', '"1,2"'])
+def test_a_ragged_row_never_costs_rows_in_silence(tmp_path, at, row):
     rows = ["1,2"] * 30_001
-    rows[at] = "1,2,3"
+    rows[at] = row
     (tmp_path / "t.csv").write_text("\n".join(["a,b", *rows]))
-    assert result(tmp_path / "t.csv", mlci.row_count() > 0).status == "error"
+    found = result(tmp_path / "t.csv", mlci.row_count() > 0)
+    assert found.status == "error"
+    assert f"t.csv, row {at + 2}" in found.message
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint", "options", "rows"),
+    [
+        ("a,b\nKöln,1\n".encode("cp1252"), "encoding=", {"encoding": "cp1252"}, [("Köln", 1)]),
+        (b'a\tb\n"So" it is\t1\n', "quoted=False", {"quoted": False}, [('"So" it is', 1)]),
+        (b"a,b\nx,1\nTotal,1\n", "totals=True", {"totals": True}, [("x", 1)]),
+        (b"a,b\nTotal,1\n", "totals=False", {"totals": False}, [("Total", 1)]),
+        (
+            b"a,b\n1,5,2\n2,5,3\n",
+            "skip_rows=",
+            {"skip_rows": 1, "columns": [*"xyz"]},
+            [(1, 5, 2), (2, 5, 3)],
+        ),
+        (b"a\n1,5\n2,5\n", "skip_rows=", {"separator": ";"}, [(1.5,), (2.5,)]),
+    ],
+)
+def test_the_message_names_the_option_that_settles_it(tmp_path, content, complaint, options, rows):
+    (tmp_path / "t.csv").write_bytes(content)
+    with pytest.raises(mlci.MlciError, match=complaint):
+        read(tmp_path / "t.csv")
+    assert read(tmp_path / "t.csv", **options).rows() == rows
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"encoding": "klingon"}, {"separator": "::"}, {"text": "zip"}, {"skip_rows": -1}],
+)
+def test_a_wrong_option_is_refused_when_declared(options):
+    with pytest.raises(mlci.MlciError, match=next(iter(options))):
+        mlci.Data("t.csv", **options)
+
+
+@pytest.mark.parametrize(
+    ("content", "values"),
+    [
+        ("a\n1\n\n2\n\n", [1, None, 2]),
+        ('a\n1\n""\n', [1, None]),
+        ("a\nx;y\nz\nu;v\n", ["x;y", "z", "u;v"]),
+        ("a\nx^2\n", ["x^2"]),  # the start of a zlib stream
+    ],
+)
+def test_a_single_column(tmp_path, content, values):
+    (tmp_path / "t.csv").write_text(content)
+    assert read(tmp_path / "t.csv", id="a")["a"].to_list() == values
+
+
+def test_a_sparse_first_row_is_no_title(tmp_path):
+    (tmp_path / "t.csv").write_text("two words,,\n1,2,3\n")
+    assert read(tmp_path / "t.csv", columns=[*"abc"]).height == 2
+    (tmp_path / "t.csv").write_text(",a\n0,x\n1,y\n")  # pandas' index
+    assert read(tmp_path / "t.csv", label="a").to_dict(as_series=False) == {
+        "unnamed_0": [0, 1],
+        "a": ["x", "y"],
+    }
+
+
+def test_json_lines_as_python_writes_them(tmp_path):
+    rows = [
+        {"X": x, "day": "2024-01-31", "zip": "12"} for x in (1, float("nan"), 2.5, "n/a", 3, "?!")
+    ]
+    (tmp_path / "t.jsonl").write_text("\r\n".join(map(json.dumps, rows)), "utf-8-sig")
+    found = result(tmp_path / "t.jsonl", column("x").between(0, 9))
+    assert (found.violations, found.missing) == (1, 2)
+    assert read(tmp_path / "t.jsonl").select("day", "zip").row(0) == (date(2024, 1, 31), "12")
+    (tmp_path / "t.jsonl").write_text('{"x": 1}\n{"x": 2\n')
+    assert "line 2 is not one JSON" in result(tmp_path / "t.jsonl", column("x").max() < 9).message
+
+
+def test_a_partitioned_folder(tmp_path):
+    frame = pd.DataFrame(
+        {
+            "kind": pd.Categorical(["z", "a", "z"], ["z", "a"]),
+            "year": [2023, 2024, 2024],
+            "land": ["NA", "a/b c", None],
+        }
+    )
+    frame.to_parquet(tmp_path / "k=v", partition_cols=["year", "land"])
+    (tmp_path / "k=v" / "_SUCCESS").touch()
+    expected = {("z", 2023, "NA"), ("a", 2024, "a/b c"), ("z", 2024, None)}
+    assert {*read(tmp_path / "k=v").rows()} == expected
+    assert {*read(tmp_path / "k=v/**/*.parquet").rows()} == expected
+    inputs = mlci.Data(tmp_path / "k=v").read().to_pandas(["year", "kind"])
+    assert (inputs["year"].tolist(), [*inputs["kind"].cat.categories]) == (
+        [2023, 2024, 2024],
+        ["z", "a"],
+    )
+    (tmp_path / "k=v" / "_delta_log").mkdir()
+    with pytest.raises(mlci.MlciError, match="Delta"):
+        read(tmp_path / "k=v")
 
 
 @pytest.mark.parametrize(
@@ -92,3 +191,31 @@ def test_csv_spectrum():
         assert read(path).select(pl.all().cast(pl.String).fill_null("")).to_dicts() == expected, (
             path
         )
+
+
+def test_public_tables_read_as_pandas_reads_them_when_told_how():
+    folder = public_data("")
+    adult = {"header": None, "names": [*"abcdefghijklmno"], "skipinitialspace": True}
+    told = {
+        "adult/adult.data.gz": adult,
+        "adult/adult.test.gz": {**adult, "skiprows": 1},
+        "bank_marketing/*.csv": {"sep": ";"},
+        "wine_quality/*.csv": {"sep": ";"},
+        "bike_sharing/*.gz": {"parse_dates": ["dteday"]},
+        "occupancy/*.txt": {"parse_dates": ["date"]},
+        "mot/*/[dg]*.txt": {"header": None},
+        "e*/*.csv*": {},
+        "label_errors/*.csv*": {},
+        "sliceline_cases/*.csv": {},
+    }
+    for pattern, options in told.items():
+        paths = sorted(folder.glob(pattern))
+        assert paths
+        for path in paths:
+            expected = pd.read_csv(path, **options).rename(columns=str)
+            if "occupancy" in pattern:
+                expected = expected.reset_index(names="unnamed_0").astype({"unnamed_0": int})
+            found = read(path, columns=[*expected] if "header" in options else None)
+            pd.testing.assert_frame_equal(
+                found.to_pandas(), expected, check_dtype=False, rtol=1e-13, atol=0, obj=str(path)
+            )

@@ -103,3 +103,12 @@ def test_a_file_is_never_replaced_and_a_lost_column_is_named(tmp_path):
         write_sheet(FRAME, tmp_path / "a.csv")
     with pytest.raises(MlciError, match="no column 'day'; its columns are 'id', 'word'"):
         read_sheet(tmp_path / "a.csv", {"day": pl.Date()})
+
+
+def test_a_sheet_with_a_title_and_the_locales_dates(tmp_path):
+    text = "Round 2\n\nDay;Seen At\n01/02/2024;31/01/2024 09:30\n\n02/02/2024;\n"
+    (tmp_path / "a.csv").write_text(text)
+    found = read_sheet(tmp_path / "a.csv", {"day": pl.Date(), "seen_at": pl.Datetime()})
+    assert found.row(0) == (date(2024, 2, 1), datetime(2024, 1, 31, 9, 30))
+    with pytest.raises(MlciError, match="row 4, column 'day'"):
+        read_sheet(tmp_path / "a.csv", {"day": pl.Int64()})
