@@ -19,6 +19,7 @@ from mlci.explain.local import RowExplanation
 from mlci.labels.proposals import LIKELY_RIGHT
 from mlci.labels.review import Review
 from mlci.models.model import Model
+from mlci.models.names import is_output
 from mlci.project import Site
 from mlci.report import Report
 from mlci.text import listing
@@ -39,6 +40,9 @@ class Suite:
             raise DeclarationError("checks= takes a list of checks")
         self.data, self.model = data, model
         self.checks = tuple(_as_check(check) for check in checks)
+        for measure in (check.measure for check in self.checks):
+            data.expect(name for name in measure.columns | measure.expects if not is_output(name))
+        data.expect((model and model.features) or ())
         self.site = Site.of_caller()
         if not self.checks:
             raise DeclarationError("a suite needs at least one check, or it would always pass")

@@ -61,6 +61,8 @@ class Measure(NoTruthValue):
     advice: str = ""
     """What to try when a bound on it fails."""
     per_row: RowScore | None = None
+    expects: frozenset[str] = frozenset()
+    """Columns that it looks for without reading them."""
 
     @classmethod
     def of(

@@ -36,6 +36,7 @@ def has_columns(*columns: Name | Sequence[Name]) -> Check:
         return Plan((Tally(table.frame),), lambda outcome: replace(found, rows=outcome.item()))
 
     absent_count = Measure.of("the number of absent columns", plan, has_interval=False)
+    absent_count = replace(absent_count, expects=frozenset(names))
     return Check.of(absent_count, Bound.of("<=", 0)).named("has_columns")
 
 

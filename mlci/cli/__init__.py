@@ -25,7 +25,7 @@ app = typer.Typer(
 @app.command()
 def init(
     data: Annotated[
-        Path | None, typer.Argument(help="A table: CSV, Parquet, Arrow or JSON Lines.")
+        Path | None, typer.Argument(help="A table: CSV, xlsx, Parquet, Arrow or JSON Lines.")
     ] = None,
     label: Annotated[str | None, typer.Option(help="The column of labels.")] = None,
     model: Annotated[str | None, typer.Option(help="A model file, or module:function.")] = None,
@@ -33,6 +33,17 @@ def init(
     columns: Annotated[
         str | None, typer.Option(help="Names, separated by commas, for a file without a header.")
     ] = None,
+    encoding: Annotated[str | None, typer.Option(help="If it is not UTF-8.")] = None,
+    separator: Annotated[str | None, typer.Option(help="What stands between cells.")] = None,
+    quoted: Annotated[bool, typer.Option(help="Whether quotes enclose cells.")] = True,
+    skip_rows: Annotated[int | None, typer.Option(help="Rows above the table.")] = None,
+    totals: Annotated[bool | None, typer.Option(help="Whether the last row is of totals.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="A workbook's sheet.")] = None,
+    decimal: Annotated[str | None, typer.Option(help="The decimal mark: . or ,")] = None,
+    day_first: Annotated[
+        bool | None, typer.Option("--day-first/--month-first", help="How to read 01/02/2024.")
+    ] = None,
+    text: Annotated[list[str] | None, typer.Option(help="A column to keep as text.")] = None,
     github: Annotated[bool, typer.Option("--github", help="Write a GitHub workflow.")] = False,
     action: Annotated[
         str | None, typer.Option(metavar="OWNER/mlci@REF", help="Where mlci's action is.")
@@ -45,7 +56,10 @@ def init(
         from mlci.starter.writing import write_suite
 
         names = [name.strip() for name in columns.split(",")] if columns else None
-        typer.echo(write_suite(data, label=label, model=model, id=id, columns=names))
+        layout = {"columns": names, "skip_rows": skip_rows, "totals": totals, "sheet": sheet}
+        dialect = {"encoding": encoding, "separator": separator, "quoted": quoted}
+        cells = {"decimal": decimal, "day_first": day_first, "text": text or ()}
+        typer.echo(write_suite(data, label=label, model=model, id=id, **layout, **dialect, **cells))
     if github:
         from mlci.project import find_root
         from mlci.starter.workflow import write_workflow

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from mlci.data.layout import ROW
 from mlci.data.spreadsheet import read_sheet, sheet_columns
 from mlci.errors import DataError
 from mlci.labels.sheets import KEYS
@@ -20,9 +21,10 @@ def read_labels(path: Path, types: Mapping[str, pl.DataType], box: Sequence[str]
     present = [*sheet_columns(path, types), *used, "action", "proposed", *box]
     names = dict.fromkeys([*(name for name in types if name in present), *present])
     known = {name: dtype for name, dtype in types.items() if dtype != pl.Null}
-    rows = read_sheet(path, {name: known.get(name, pl.String()) for name in names})
+    wanted = {name: known.get(name, pl.String()) for name in names}
+    rows = read_sheet(path, {**wanted, ROW: pl.Int64()}).rename({ROW: "__line"})
     rows = rows.with_columns(pl.lit(None).alias(k) for k in KEYS if k in names and k not in used)
-    rows = rows.with_columns(pl.col("action").str.to_lowercase()).with_row_index("__line", 2)
+    rows = rows.with_columns(pl.col("action").str.to_lowercase())
     action = pl.col("action")
     for line, found in rows.filter(~action.is_in(_ACTIONS)).select("__line", action).rows()[:1]:
         raise DataError(

@@ -43,6 +43,9 @@ class Loaded:
 
     def answer(self, batch: pd.DataFrame, call: Call) -> pd.DataFrame:
         rows = len(batch)  # before the model can drop any
+        if self.features and {*self.features} - {*batch.columns}:  # a header in another letter case
+            fitted = {key: name for name in self.features for key in (name, _folded(name))}
+            batch = batch.rename(columns=lambda n: fitted.get(n, fitted.get(_folded(n), n)))
         with self._explained("raised"):
             began = time.perf_counter()
             answer = self._predictor.call(batch)
@@ -131,3 +134,7 @@ def _place(error: BaseException, root: Path) -> str:
         if is_project_code(path, root):
             return f" at {path.relative_to(root).as_posix()}:{frame.lineno}"
     return ""
+
+
+def _folded(name: object) -> str:
+    return str(name).casefold().replace(" ", "_")

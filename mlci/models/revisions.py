@@ -59,7 +59,7 @@ class Revisions:
         ):
             return
         with suppress(DataError, pl.exceptions.PolarsError):  # then nothing is known of those rows
-            then = read_files(self._export(commit), name, table.roles, data.columns)
+            then = read_files(self._export(commit), name, table.roles, data.options)
             shared = [n for n in table.schema if n != key and then.schema.get(n) == table.schema[n]]
             pairs = table.frame.join(then.frame, on=key, suffix="__then")
             same = pairs.select(pl.col(n).eq_missing(pl.col(f"{n}__then")).mean() for n in shared)

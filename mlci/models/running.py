@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from mlci.data.files import read_files
 from mlci.data.frames import from_pandas
-from mlci.data.table import Roles, Table
+from mlci.data.table import Table
 from mlci.errors import DataError, ModelError
 from mlci.history.actions import without_tokens
 from mlci.models.imports import importing_from
 from mlci.models.model import Model, is_predictions
 from mlci.models.names import FRAME, PREDICTION, is_output
+from mlci.models.prediction_files import read_predictions
 from mlci.models.process import ModelProcess, Tree
 from mlci.text import listing, plural
 
@@ -42,7 +42,7 @@ class Models:
     ) -> pl.DataFrame:
         """`source` and `features` are the model's own, or what they were at the tree's commit."""
         if is_predictions(source):
-            return _joined(read_files(tree.root, source, Roles(), None), table)
+            return _joined(read_predictions(tree.root, source, table), table)
         if FRAME in table.schema:
             raise ModelError(
                 "this check needs one prediction for each row, and not a detector's boxes"

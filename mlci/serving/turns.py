@@ -9,6 +9,7 @@ import polars as pl
 
 from mlci.data.files import read_files
 from mlci.data.table import Roles
+from mlci.data.texts import as_written
 from mlci.errors import DataError, MlciError
 from mlci.history.alerts import Alert
 from mlci.serving import forks, labels
@@ -118,7 +119,7 @@ class Turns:
     def _frame(self, table: Any, delivery: Delivery) -> pl.DataFrame:
         try:
             if isinstance(table, Path):
-                table = read_files(table.parent, table.name, Roles(), None).frame
+                table = as_written(read_files(table.parent, table.name, Roles(), None))
             frame = table.collect() if isinstance(table, pl.LazyFrame) else pl.DataFrame(table)
             return frame.drop(pl.selectors.object()) if pl.Object in frame.dtypes else frame
         except (Exception, pl.exceptions.PanicException) as error:

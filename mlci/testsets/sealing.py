@@ -30,6 +30,7 @@ class SealedData(Data):
 
     def __init__(self, data: Data) -> None:
         vars(self).update(vars(data))
+        self.options = replace(data.options, is_sealed=True)
         self.declared.add(self)
 
     def read(self) -> Table:

@@ -62,6 +62,15 @@ def test_a_broken_row_is_not_quoted(lab):
     assert "secret" not in found.message
 
 
+def test_a_stray_cell_is_not_quoted(lab):
+    with (lab.project.path / "holdout.csv").open("a") as file:
+        file.write("99999,secret,secret,secret\n")
+    found = lab.judge()
+    assert found.status == "error"
+    assert "row 3002 of holdout.csv" in found.message
+    assert "secret" not in found.message
+
+
 def test_a_suite_on_a_gates_rows_is_refused_before_the_first_step(lab):
     lab.declare(more=PEEK)
     done = lab.project.pytest()
