@@ -9,6 +9,7 @@ PACKAGES = {
     "pandera": ["pandera[pandas,polars]", "pyarrow"],
     "cuallee": ["cuallee", "polars", "pandas", "pyarrow"],
     "aequitas": ["aequitas", "pyarrow"],
+    "whylogs": ["whylogs", "pandas", "numpy<2"],
     "slices": ["sliceline", "numba", "systemds"],
 }
 HOME = Path(os.environ.get("MLCI_PEERS", Path(__file__).parents[1] / ".venv-peers"))
