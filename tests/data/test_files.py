@@ -141,7 +141,7 @@ def test_a_sparse_first_row_is_no_title(tmp_path):
 
 def test_json_lines_as_python_writes_them(tmp_path):
     rows = [
-        {"X": x, "day": "2024-01-31", "zip": "12"} for x in (1, float("nan"), 2.5, "n/a", 3, "?!")
+        {"x": x, "day": "2024-01-31", "zip": "12"} for x in (1, float("nan"), 2.5, "n/a", 3, "?!")
     ]
     (tmp_path / "t.jsonl").write_text("\r\n".join(map(json.dumps, rows)), "utf-8-sig")
     found = result(tmp_path / "t.jsonl", column("x").between(0, 9))
