@@ -80,6 +80,8 @@ class Run(Event):
     """By suite."""
     override: str | None = None
     """Why it was let through although it was blocked."""
+    project: str = "."
+    """The project's folder in the repository."""
 
     def overridden(self, reason: str) -> "Run":
         if self.passed:

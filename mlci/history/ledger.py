@@ -7,6 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from pathlib import PurePath
 from typing import TypeVar
 
 from filelock import FileLock
@@ -14,6 +15,7 @@ from pydantic import ValidationError
 
 from mlci.errors import HistoryError
 from mlci.history.repository import Repository
+from mlci.project import find_root
 from mlci.results import Event, Override, Run
 
 BRANCH = "mlci-ledger"
@@ -40,23 +42,55 @@ class Ledger:
         self._known_overrides: list[Override] = []
 
     def runs(self, commit: str) -> list[Run]:
-        """Oldest first, as they stand after any override."""
-        runs = self.events(_runs_folder(commit), Run)
-        if not all(run.passed for run in runs) and (reason := self.override_of(commit)):
-            return [run.overridden(reason) for run in runs]
-        return runs
+        """This project's, oldest first, as they stand after any override."""
+        return [self._as_it_stands(run) for run in self._recorded(commit)]
+
+    def _recorded(self, commit: str) -> list[Run]:
+        """A project beside this one has its own verdict on each commit."""
+        ours = self._project
+        return [
+            run
+            for run in self.events(_runs_folder(commit), Run)
+            if ours.is_relative_to(run.project) or PurePath(run.project).is_relative_to(ours)
+        ]
+
+    @cached_property
+    def _project(self) -> PurePath:
+        root, top = find_root(self.repository.folder), self.repository.top
+        return root.relative_to(top) if root.is_relative_to(top) else PurePath()
+
+    def _as_it_stands(self, run: Run) -> Run:
+        reason = None if run.passed else self.override_of(run.commit, run.baseline)
+        return run.overridden(reason) if reason else run
 
     def override(self, commit: str, reason: str) -> None:
         tree = self.repository.tree(commit)
         self.append(_OVERRIDES, Override(commit=commit, tree=tree, reason=reason))
 
-    def override_of(self, commit: str) -> str | None:
+    def override_of(self, commit: str, baseline: str | None) -> str | None:
         """The reason. It follows a pull request into its merge, and a tree into its squash."""
         if not (overrides := self._overrides()):
             return None
         tree, parents = self.repository.outline(commit) or (None, [])
-        applying = (o for o in overrides if o.commit in (commit, *parents[1:]) or o.tree == tree)
-        return next((override.reason for override in applying), None)
+
+        def applies(override: Override) -> bool:
+            if override.commit == commit:
+                return True
+            # Merging an overridden commit excuses nothing that the other side brings.
+            if override.commit in parents[1:] and (
+                parents[0] == baseline or self.has_passed(parents[0])
+            ):
+                return True
+            # Going back to the tree from a later model is a loss that nobody has accepted.
+            return override.tree == tree and (
+                baseline is None or self.repository.was_written_by(baseline, override.time)
+            )
+
+        return next((override.reason for override in filter(applies, overrides)), None)
+
+    def has_passed(self, commit: str) -> bool:
+        """With no check or gate left out."""
+        return bool((run := self.verdict(commit)) and run.passed and run.gated)
 
     def _overrides(self) -> list[Override]:
         """Newest first."""
@@ -89,16 +123,15 @@ class Ledger:
 
     def record(self, run: Run) -> Run:
         """Adds a run, unless it only repeats the commit's latest, and gives it as it stands."""
-        folder, found = _runs_folder(run.commit), run.model_dump_json(exclude={"time"})
-        latest = self.events(folder, Run)[-1:]
+        run = run.model_copy(update={"project": self._project.as_posix()})
+        found, latest = run.model_dump_json(exclude={"time"}), self._recorded(run.commit)[-1:]
         if all(last.model_dump_json(exclude={"time"}) != found for last in latest):
-            self.append(folder, run)
-        if run.passed or not (reason := self.override_of(run.commit)):
-            return run
-        # A merge is overridden through its branch, but its squash will be known only by its tree.
-        if self.repository.tree(run.commit) not in {o.tree for o in self._overrides()}:
-            self.override(run.commit, reason)
-        return run.overridden(reason)
+            self.append(_runs_folder(run.commit), run)
+        run = self._as_it_stands(run)
+        # A shallow clone could not follow the override here, nor from a merge into its squash.
+        if run.override and run.commit not in {override.commit for override in self._overrides()}:
+            self.override(run.commit, run.override)
+        return run
 
     def events(self, folder: str, kind: type[E]) -> list[E]:
         found = []

@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,7 @@ class Repository:
         # Left alone, `status` and `diff` rewrite the index.
         self._repo.git.update_environment(GIT_OPTIONAL_LOCKS="0", GIT_TERMINAL_PROMPT="0")
         self._repo.git.set_persistent_git_options(c="diff.autoRefreshIndex=false")
+        self.folder = folder
         self.top = Path(self._repo.working_dir).resolve()
         self.private = Path(self._repo.common_dir).resolve() / "mlci"
         """For this clone's caches and locks."""
@@ -130,6 +132,10 @@ class Repository:
 
     def descends(self, commit: str, ancestor: str) -> bool:
         return self.attempt("merge-base", "--is-ancestor", ancestor, commit)[0] == 0
+
+    def was_written_by(self, commit: str, moment: datetime) -> bool:
+        """By its author's date, which a rebase keeps. False for a commit that the clone lacks."""
+        return bool(self.outline(commit)) and self._repo.commit(commit).authored_datetime <= moment
 
     def subject(self, commit: str) -> str:
         return str(self._repo.commit(commit).summary)

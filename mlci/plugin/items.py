@@ -124,8 +124,10 @@ class _ResultItem(pytest.Item):
             pytest.skip(message)
         if result.blocks:
             with suppress(HistoryError):
-                ledger = workspace_of(self.config).ledger(self.site.root())
-                reason = ledger.override_of(ledger.repository.resolve("HEAD"))
+                workspace, root = workspace_of(self.config), self.site.root()
+                ledger = workspace.ledger(root)
+                head = ledger.repository.resolve("HEAD")
+                reason = ledger.override_of(head, workspace.baseline_if_known(root))
                 self.override = None if reason and ledger.repository.is_dirty else reason
             if not self.override:
                 raise _Blocked

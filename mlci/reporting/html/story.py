@@ -64,9 +64,9 @@ class Story:
             return
         self.subject = repository.subject(self.commit)
         self.is_dirty = run is None and repository.is_dirty
-        if not self.is_dirty and any(result.blocks for result in self.results):
-            self.override = ledger.override_of(self.commit)
         self.baseline = run.baseline if run else workspace.baseline_if_known(self.root)
+        if not self.is_dirty and any(result.blocks for result in self.results):
+            self.override = ledger.override_of(self.commit, self.baseline)
         self.earlier = _runs(ledger, repository.lineage(self.commit)[0 if self.is_dirty else 1 :])
 
     def history(self, result: Result) -> list[tuple[str, Result]]:
