@@ -3,6 +3,7 @@
 python benchmarks/csv_files.py [ROWS ...]
 """
 
+import math
 import statistics
 import sys
 import tempfile
@@ -23,8 +24,9 @@ def compare(path: Path) -> tuple[float, float]:
         mlci.Suite(mlci.Data(source), checks=checks())
         for source in (path, lambda: pl.read_csv(path))
     ]
-    ours, theirs = ([(r.status, r.value) for r in suite.run().results] for suite in suites)
-    assert ours == theirs, "the two readers lead to different results"
+    for ours, theirs in zip(*(suite.run().results for suite in suites), strict=True):
+        assert ours.status == theirs.status, ours.name
+        assert math.isclose(ours.value, theirs.value, rel_tol=1e-12), ours.name
     seconds = [[], []]
     for _ in range(ROUNDS):
         for suite, taken in zip(suites, seconds, strict=True):

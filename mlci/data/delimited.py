@@ -76,8 +76,9 @@ class Delimited:
             waiting: deque[bytes] = deque()
             deque(itertools.islice(self._rows(_lines(stream, waiting), 0), skip), maxlen=0)
             done, header = skip, self.separator.join(map(str, range(width))).encode() + b"\n"
+            size = BLOCK_BYTES * min(1 + width // 200, 6)  # each block has a cost for each column
             # With a header of ours, polars cannot take a row's first bytes for a compressed file's.
-            while (block := _block(header, waiting, stream)) != header:
+            while (block := _block(header, waiting, stream, size)) != header:
                 waiting.clear()
                 cells = self._regular(block, width)
                 if cells is None:
@@ -187,9 +188,9 @@ def _lines(stream: io.BufferedReader, waiting: deque[bytes]) -> Iterator[str]:
         yield waiting.popleft().decode()
 
 
-def _block(header: bytes, waiting: Iterable[bytes], stream: io.BufferedReader) -> bytes:
+def _block(header: bytes, waiting: Iterable[bytes], stream: io.BufferedReader, size: int) -> bytes:
     """Whole lines, without the blank ones that end the file."""
-    lines = [*waiting, stream.read(BLOCK_BYTES), stream.readline()]
+    lines = [*waiting, stream.read(size), stream.readline()]
     if not stream.peek(1):
         rest = b"".join(lines).rstrip(b"\r\n")
         lines = [rest, b"\n"] if rest else []

@@ -1,5 +1,6 @@
 """JSON Lines. JSON has no type for dates, and it lets a word stand among numbers."""
 
+import io
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +11,7 @@ from mlci.data.delimited import as_utf8
 from mlci.data.layout import ROW
 from mlci.data.options import FileOptions, respelled
 from mlci.data.parsing import Survey
-from mlci.data.table import Roles, Table
+from mlci.data.table import Roles, Table, refuse_repeated
 from mlci.data.texts import Conversion
 from mlci.errors import DataError
 
@@ -27,6 +28,10 @@ def read_json_lines(paths: Sequence[Path], roles: Roles, options: FileOptions) -
             except pl.exceptions.PolarsError:
                 content = _strict(content, path, options)
                 part = pl.read_ndjson(content, infer_schema_length=None)
+        first = json.loads(
+            next(filter(bytes.strip, io.BytesIO(content)), b"{}"), object_pairs_hook=list
+        )
+        refuse_repeated([key for key, _ in first])  # polars would keep one of the two
         names = respelled(part.columns, options.declared)
         if texts := [c.name for c in part if c.dtype == pl.String and _holds_a_number(c)]:
             floats = dict.fromkeys(texts, pl.Float64)

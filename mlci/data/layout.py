@@ -91,6 +91,8 @@ class Grid:
         declared = set(map(folded, self.options.declared))
         most = max(_filled(row) for row in rows if len(row) == width)
         full = next(at for at, row in enumerate(rows) if _filled(row) >= most)
+        if width == 1:  # only its name tells a single column's header from a title
+            full = min(len(rows) - 1, 2)
         named = [len(declared & set(map(folded, row))) for row in rows[: full + 1]]
         start = max(range(full + 1), key=lambda at: (named[at], _filled(rows[at]) > most / 2))
         if start and not named[start] and any(re.fullmatch(r"-?[\d.,]+", c) for c in rows[start]):

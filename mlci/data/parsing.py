@@ -18,8 +18,8 @@ from mlci.data.spellings import Parse, present, unparsed
 _SAMPLE = 100
 _STRAY_SHARE, _FEWEST_FOR_A_STRAY = 0.01, 4
 _LIKE_A_VALUE = rf"^[-+−.,\d]|(?i:^(true|false|inf|infinity)$)|{spellings.LIKE_A_DATE}"
-# A number would drop the leading zero of a postcode, and a float the last digits of an id.
-_CODE, _LONG = r"^\s*0[0-9][0-9.]*\s*$", r"^\s*[+-]?[0-9]{16,}\s*$"
+# A number would spoil a postcode or a telephone number, and a float the last digits of an id.
+_CODE, _LONG = r"^\s*(0[0-9][0-9.]*|\+[0-9]{8,})\s*$", r"^\s*[+-]?[0-9]{16,}\s*$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +97,7 @@ class Survey:
     def _start(self, readings: list[Reading]) -> None:
         self.misfits = dict.fromkeys(readings, 0)
         self.values = 0
-        self.has_codes = self.has_long = False
+        self.has_codes = self.has_long = self.has_comma = False
         self.either_way = ""  # a cell that two readings give different values, best with a comma
 
     def add(self, cells: pl.Series) -> Guess:
@@ -155,8 +155,12 @@ class Survey:
                 self.either_way = next(filter(None, found), "")
         if best.dtype.is_numeric():
             # Most cells are ruled out by how they sort, which is quicker than a pattern.
-            suspects = cells.filter((cells < "0:") & ((cells >= "00") | (cells < "!")))
+            suspects = cells.filter((cells < "0:") & ((cells >= "00") | (cells < "-")))
             self.has_codes |= len(suspects) > 0 and suspects.str.contains(_CODE).any()
+            if self.is_key and best.dtype.is_float():  # 12E3 is a name
+                self.has_codes |= cells.str.contains("[0-9][eE]").any()
+            if best.habit == "," and not self.has_comma:
+                self.has_comma = cells.str.contains(",", literal=True).any()
             if values.count() and max(-values.min(), values.max()) >= 2**53:  # type: ignore[operator, type-var]
                 self.has_long |= cells.str.contains(_LONG).any()
         return best, values, strays
@@ -179,7 +183,7 @@ class Survey:
     def habit(self) -> str | bool | None:
         """What this column shows of how the whole file writes numbers or dates."""
         if len(best := self._best) == 1:
-            return best[0].habit
+            return None if best[0].habit == "," and not self.has_comma else best[0].habit
         is_number = bool(best) and best[0].dtype.is_float()
         return "," if is_number and self.decimal_commas and "," in self.either_way else None
 
@@ -200,6 +204,9 @@ class Survey:
                 return Settled(None, doubt=Doubt(cause, "day_first=True or day_first=False"))
         elif self.decimal_commas and is_open:
             chosen = _NUMBERS["," if "," in self.either_way else "."]
+        elif self.decimal_commas and chosen.habit == "," and not self.has_comma:
+            if "," not in (*habits, self.options.decimal):  # 10.100.100.100 is no number
+                return Settled(None)
         elif (is_open or chosen.habit == ",") and not (self.options.decimal or self.decimal_commas):
             commas = self.sample.filter(self.sample.str.contains(",", literal=True))
             cause = (

@@ -71,7 +71,6 @@ class Data:
         )
         if self.options.given and is_table(source):
             raise DeclarationError(f"{next(iter(self.options.given))}= is for a file, not a table")
-        self.columns = self.options
         self.roles = Roles(
             id=_name(id),
             label=_name(label),

@@ -9,7 +9,7 @@ MISSING = ["NA", "N/A", "n/a", "na", "#N/A", "NaN", "nan", "NULL", "null", "None
 Parse = Callable[[pl.Series], pl.Series]
 
 _TRUTH = {"true": True, "false": False}
-_GROUPING = "[ \u00a0\u202f'’]"
+_GROUPING = "\u00a0\u202f'’"
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DAY = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _PLAIN_DAYS = {
@@ -62,8 +62,9 @@ def whole_numbers(cells: pl.Series) -> pl.Series:
 
 
 def numbers(cells: pl.Series, *, decimal: str) -> pl.Series:
-    thousands = "." if decimal == "," else ","
-    digits = rf"[0-9]*|[1-9][0-9]{{0,2}}((\{thousands}[0-9]{{3}})+|({_GROUPING}[0-9]{{3}})+)"
+    # With a decimal point, digits in threes between plain spaces are likelier a telephone number.
+    thousands, spaces = (".", f"[ {_GROUPING}]") if decimal == "," else (",", f"[{_GROUPING}]")
+    digits = rf"[0-9]*|[1-9][0-9]{{0,2}}((\{thousands}[0-9]{{3}})+|({spaces}[0-9]{{3}})+)"
     shape = rf"^[-+−]?({digits})(\{decimal}[0-9]*)?([eE][-+]?[0-9]+)?$"
 
     def plain(cells: pl.Series) -> pl.Series:
@@ -72,7 +73,7 @@ def numbers(cells: pl.Series, *, decimal: str) -> pl.Series:
         return cells.cast(pl.Float64, strict=False)
 
     def grouped(cells: pl.Series) -> pl.Series:
-        bare = _where(shape).str.replace_all(rf"\{thousands}|{_GROUPING}", "")
+        bare = _where(shape).str.replace_all(rf"\{thousands}|{spaces}", "")
         bare = bare.str.replace_many([",", "−"], [".", "-"])
         return _of(cells, bare.cast(pl.Float64, strict=False))
 

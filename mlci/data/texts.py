@@ -1,6 +1,5 @@
 """Makes a table of cells of text: in memory if it fits, and else in a temporary Parquet file."""
 
-import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -12,6 +11,7 @@ import polars as pl
 from mlci.data.layout import ROW, Grid
 from mlci.data.options import FileOptions, respelled
 from mlci.data.parsing import Reading, Settled, Survey, as_text
+from mlci.data.store import Store
 from mlci.data.table import Roles, Table
 from mlci.errors import DataError
 from mlci.text import listing
@@ -21,8 +21,9 @@ if TYPE_CHECKING:
 
 Batch = tuple[Path, pl.DataFrame]
 """Cells, and the file that they are from."""
+Converted = tuple[pl.Series, pl.Series | None]
+"""Values, and the positions of stray cells."""
 
-MOST_BYTES_IN_MEMORY = 400 << 20
 _WORTH_THREADS = 20_000
 
 
@@ -71,8 +72,8 @@ def read_grids(paths: Sequence[Path], roles: Roles, options: FileOptions) -> Tab
 class Conversion:
     """Gives each surveyed column its type.
 
-    Batches are converted as they come, by the best reading so far. Only if that turns out wrong,
-    or if they outgrow memory, are the cells read a second time.
+    Batches are converted as they come, by the best reading so far. Only if that turns out wrong
+    are the cells read a second time.
     """
 
     def __init__(
@@ -89,81 +90,71 @@ class Conversion:
         self.first_strays: dict[str, str] = {}
 
     def table(self, roles: Roles) -> Table:
-        kept, used, height = self._survey()
+        store, used = self._survey()
         habits = {survey.habit for survey in self.surveys.values()}
         settled = {name: survey.settle(habits) for name, survey in self.surveys.items()}
         for name, survey in self.surveys.items():
             if reading := settled[name].reading:
                 self.schema[name] = reading.dtype
-            elif survey.sample.is_empty():
+            elif survey.sample.is_empty() and survey.allows_numbers:
                 self.schema[name] = pl.Null()
                 if name in self.unnamed:
                     del self.schema[name]
         hidden = {stray_column(name): pl.String() for name in settled if settled[name].strays}
-        empty = pl.DataFrame(schema=self.schema | hidden)
-        if kept is None or any(used[name] - {settled[name].reading} for name in settled):
-            parts: Iterable[pl.DataFrame] = self._converted(settled)
-        else:
-            parts = kept
-        parts = (_conformed(part, empty.schema) for part in parts)
-        frame = _spilled(parts, empty) if kept is None else pl.concat([empty, *parts]).lazy()
+        if any(used[name] - {settled[name].reading} for name in settled):
+            del store
+            store = Store(self._converted(settled))
+        frame = store.frame(self.schema | hidden)
         flaws = {name: flaw for name in settled if (flaw := self._flaw(name, settled[name]))}
 
         def to_pandas(names: Sequence[str]) -> "pd.DataFrame":
             table.require(names)
             return frame.select(names).collect().to_pandas()
 
-        table = Table.of(frame, height, roles, to_pandas)
-        table = replace(table, schema=self.schema, flaws=flaws, in_memory=kept is not None)
+        table = Table.of(frame, store.height, roles, to_pandas)
+        table = replace(table, schema=self.schema, flaws=flaws, in_memory=store.in_memory)
         return table
 
-    def _survey(self) -> tuple[list[pl.DataFrame] | None, dict[str, set[Reading | None]], int]:
-        """The converted batches if they fit in memory, the readings used, and the row count."""
+    def _survey(self) -> tuple[Store, dict[str, set[Reading | None]]]:
+        """The converted batches, and the readings that each column was given."""
         used: dict[str, set[Reading | None]] = {name: set() for name in self.surveys}
 
-        def add(cells: pl.Series) -> tuple[pl.Series, pl.Series | None]:
-            if cells.name not in self.surveys:
+        def add(name: str, cells: pl.Series) -> Converted:
+            if name not in self.surveys:
                 return self.tidy(cells), None
-            reading, values, strays = self.surveys[cells.name].add(cells)
+            reading, values, strays = self.surveys[name].add(cells)
             if cells.count():
-                used[cells.name].add(reading)
+                used[name].add(reading)
             return (self.tidy(cells) if values is None else values), strays
 
-        kept, size, height = [], 0.0, 0
-        for part in self._each(add):
-            height += part.height
-            size += part.estimated_size() + 16 * part.height * part.dtypes.count(pl.String())
-            kept.append(part)
-            if size > MOST_BYTES_IN_MEMORY:
-                kept.clear()
-        return (None if size > MOST_BYTES_IN_MEMORY else kept), used, height
+        return Store(self._each(add)), used
 
     def _converted(self, settled: Mapping[str, Settled]) -> Iterator[pl.DataFrame]:
-        def convert(cells: pl.Series) -> tuple[pl.Series, pl.Series | None]:
-            reading = settled[cells.name].reading if cells.name in settled else None
+        def convert(name: str, cells: pl.Series) -> Converted:
+            reading = settled[name].reading if name in settled else None
             return reading(cells) if reading else (self.tidy(cells), None)
 
         self.first_strays = {}
         return self._each(convert)
 
-    def _each(
-        self, convert: Callable[[pl.Series], tuple[pl.Series, pl.Series | None]]
-    ) -> Iterator[pl.DataFrame]:
+    def _each(self, convert: Callable[[str, pl.Series], Converted]) -> Iterator[pl.DataFrame]:
         position = 0
         with ThreadPoolExecutor(pl.thread_pool_size() + 1) as pool:
             for path, batch in _ahead(iter(self.batches()), pool):
-                given = [batch.get_column(name) for name in self.schema]
+                # polars would take a name such as "*" for a pattern.
+                given = [batch.get_column(name).alias("") for name in self.schema]
                 each = pool.map if batch.height > _WORTH_THREADS else map
                 columns = []
-                for cells, (values, at) in zip(given, each(convert, given), strict=True):
-                    columns.append(values)
+                converted = each(convert, self.schema, given)
+                for name, cells, (values, at) in zip(self.schema, given, converted, strict=True):
+                    columns.append(values.alias(name))
                     if at is not None and len(at):
                         text = cells.gather(at).str.strip_chars()
                         strays = cells.clear(len(cells)).scatter(at, text)
-                        columns.append(strays.alias(stray_column(cells.name)))
-                        quoted = self.surveys[cells.name].options.quote(text[0])
+                        columns.append(strays.alias(stray_column(name)))
+                        quoted = self.surveys[name].options.quote(text[0])
                         self.first_strays.setdefault(
-                            cells.name,
+                            name,
                             f"position {position + at[0]} holds {quoted} "
                             f"(row {batch[ROW][at[0]]} of {path.name})",
                         )
@@ -190,32 +181,3 @@ def _ahead(batches: Iterator[Batch], pool: ThreadPoolExecutor) -> Iterator[Batch
     while (batch := coming.result()) is not None:
         coming = pool.submit(next, batches, None)
         yield batch
-
-
-def _conformed(part: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
-    """A column that a batch lacks, or holds in another type, has no value there."""
-    if part.schema == schema:
-        return part
-    return pl.DataFrame(
-        part[name]
-        if part.schema.get(name) == dtype
-        else pl.Series(name, dtype=dtype).clear(part.height)
-        for name, dtype in schema.items()
-    )
-
-
-def _spilled(parts: Iterable[pl.DataFrame], empty: pl.DataFrame) -> pl.LazyFrame:
-    """The file has no name, so it is gone when the frame is, however the process ends."""
-    from pyarrow import parquet
-
-    with tempfile.TemporaryFile(prefix="mlci-") as file:
-        texts = empty.select(pl.selectors.string()).columns
-        schema = empty.to_arrow().schema
-        with parquet.ParquetWriter(
-            file, schema, compression="lz4", use_dictionary=texts, write_statistics=False
-        ) as writer:
-            for part in parts:
-                writer.write_table(part.to_arrow())
-        file.flush()
-        file.seek(0)
-        return pl.scan_parquet(file)  # polars keeps a handle of its own

@@ -119,6 +119,7 @@ def test_a_wrong_option_is_refused_when_declared(options):
     ("content", "values"),
     [
         ("a\n1\n\n2\n\n", [1, None, 2]),
+        ("Title\n\nA\n1\n", [1]),
         ('a\n1\n""\n', [1, None]),
         ("a\nx;y\nz\nu;v\n", ["x;y", "z", "u;v"]),
         ("a\nx^2\n", ["x^2"]),  # the start of a zlib stream
@@ -127,6 +128,11 @@ def test_a_wrong_option_is_refused_when_declared(options):
 def test_a_single_column(tmp_path, content, values):
     (tmp_path / "t.csv").write_text(content)
     assert read(tmp_path / "t.csv", id="a")["a"].to_list() == values
+
+
+def test_names_that_polars_takes_for_patterns(tmp_path):
+    (tmp_path / "t.csv").write_text("*,^x$,z\n1,a ,2024-01-31\n")
+    assert read(tmp_path / "t.csv").to_dicts() == [{"*": 1, "^x$": "a", "z": date(2024, 1, 31)}]
 
 
 def test_a_sparse_first_row_is_no_title(tmp_path):

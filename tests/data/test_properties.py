@@ -18,7 +18,7 @@ from polars.testing import assert_frame_equal
 
 import mlci
 from mlci import column
-from mlci.data import delimited, texts
+from mlci.data import delimited, store
 from mlci.data.options import FileOptions
 
 # Each holds a letter that no number has, and so cannot be taken for one.
@@ -53,7 +53,7 @@ def in_pieces(path, size):
     """As a file larger than memory is read."""
     with (
         patch.object(delimited, "BLOCK_BYTES", size),
-        patch.object(texts, "MOST_BYTES_IN_MEMORY", 0),
+        patch.object(store, "MOST_BYTES_IN_MEMORY", 0),
     ):
         return mlci.Data(path).read()
 
@@ -126,7 +126,7 @@ def test_a_file_larger_than_memory_is_read_as_a_small_one(folder, runs, size):
 def test_a_killed_process_leaves_no_temporary_file(tmp_path):
     (tmp_path / "t.csv").write_text("a,b\n1,2\n")
     code = (
-        "import os, tempfile, mlci, mlci.data.texts as t; t.MOST_BYTES_IN_MEMORY = 0;"
+        "import os, tempfile, mlci, mlci.data.store as t; t.MOST_BYTES_IN_MEMORY = 0;"
         "tempfile.tempdir = '.'; table = mlci.Data(os.path.abspath('t.csv')).read();"
         "print(table.in_memory, table.frame.collect().rows(), flush=True); os._exit(9)"
     )
