@@ -28,6 +28,7 @@ _MOST_FLIPS = 10
 
 Details = dict[str, Any]
 Scope = Sequence[pl.Expr]
+Fires = Callable[[], pl.Expr]
 
 
 class Diagnosis:
@@ -36,13 +37,15 @@ class Diagnosis:
     def __init__(self) -> None:
         self._known: dict[Hashable, Any] = {}
 
-    def explained(self, result: Result, check: Check, table: Table, plan: Plan) -> Result:
+    def explained(
+        self, result: Result, check: Check, table: Table, plan: Plan, fires: Fires
+    ) -> Result:
         if result.status != "failed" or PREDICTION not in table.outputs or not plan.tallies:
             return result
         found: Details = {}
         # An explanation that cannot be had must not cost the verdict.
         with suppress(MlciError, pl.exceptions.PolarsError):
-            found = self._look(result, check.measure, table, plan)
+            found = self._look(result, check.measure, table, plan, fires)
         remarks = [found["flips"]["text"]] if "flips" in found else []
         remarks += [f"worst slice: {one['text']}" for one in found.get("slices", [])[:1]]
         gathered = [one for one in found.get("patterns", []) if one["gathers"]]
@@ -51,7 +54,9 @@ class Diagnosis:
         message = "; ".join([result.message, *remarks])
         return result.model_copy(update={"message": message, "details": details})
 
-    def _look(self, result: Result, measure: Measure, table: Table, plan: Plan) -> Details:
+    def _look(
+        self, result: Result, measure: Measure, table: Table, plan: Plan, fires: Fires
+    ) -> Details:
         scope = plan.tallies[0].filters
         tallied = [e for t in plan.tallies for e in (*t.keys.values(), t.value) if e is not None]
         reads_labels = any(table.roles.label in e.meta.root_names() for e in tallied)
@@ -59,7 +64,7 @@ class Diagnosis:
         if table.baseline is not None and not measure.calls_model:
             found["flips"] = self._once(flips, table, scope)
         if result.violations and measure.fires is not None:
-            found["patterns"] = patterns(table, measure.fires(table), scope, measure.columns)
+            found["patterns"] = patterns(table, fires(), scope, measure.columns)
         # A measure by group or by slice has already said where.
         elif reads_labels and not {"by", "slices"} & result.details.keys():
             if measure.per_row and not measure.per_row.every_row_counts:

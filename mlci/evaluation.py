@@ -1,14 +1,15 @@
 """Runs a suite's checks: plans each, scans once for all, and judges each."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING
 
 import polars as pl
 
+from mlci.checks.assertion import firing
 from mlci.checks.check import Check
 from mlci.checks.conflicts import with_conflicts
 from mlci.checks.plan import Estimate, Plan
@@ -61,8 +62,9 @@ class Evaluation:
             with self._alone(check):
                 result = check.judge(self.name, estimate)
                 table, plan = planned[check]
-                result = result if result.holds else _explained(result, check, table)
-                self._results[check] = self._diagnosis.explained(result, check, table, plan)
+                fires = cache(partial(firing, check.measure, table))
+                result = result if result.holds else _explained(result, check, table, fires)
+                self._results[check] = self._diagnosis.explained(result, check, table, plan, fires)
         self._results |= with_conflicts({check: self._results[check] for check in estimates})
 
         sources = {check.name: (check, table) for check, (table, _) in planned.items()}
@@ -135,14 +137,14 @@ def _from_polars(error: BaseException) -> str:
     return text
 
 
-def _explained(result: Result, check: Check, table: Table) -> Result:
+def _explained(result: Result, check: Check, table: Table, fires: Callable[[], pl.Expr]) -> Result:
     """Adds what is worth a second look only when a check does not hold."""
     if table.baseline and result.value == 0 and same_outputs(table, table.baseline):
         message = "the model is unchanged: its outputs are the baseline's on every row"
         return result.model_copy(update={"status": "skipped", "message": message})
     if not result.violations:
         return result
-    failing = rows_that_fire(check, table)
+    failing = rows_that_fire(table, fires(), check.measure if check.measure.explain else None)
     key = table.roles.id if table.roles.id in table.schema else None
     names = failing.select(pl.col(key or POSITION).alias(key or "position"))
     examples = names.head(_EXAMPLES).collect().to_series()

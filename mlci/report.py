@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
+from mlci.checks.assertion import firing
 from mlci.checks.check import Check
+from mlci.checks.measure import Measure
 from mlci.data.table import Table
 from mlci.engine.tally import POSITION
 from mlci.errors import MlciError
@@ -45,7 +47,8 @@ class Report:
         check, table = self._sources[name]
         if check.measure.fires is None:
             raise MlciError(f"{name} judges the rows together, so no single row fails it")
-        rows = rows_that_fire(check, table).rename({"position": "position_"}, strict=False)
+        rows = rows_that_fire(table, firing(check.measure, table), check.measure)
+        rows = rows.rename({"position": "position_"}, strict=False)
         return rows.rename({POSITION: "position"}).drop(pl.selectors.starts_with("__")).collect()
 
     def raise_if_blocked(self) -> None:
@@ -78,8 +81,9 @@ class Report:
         return f"<table><caption>{caption}</caption>{row('th', [*HEADINGS, ''])}{body}</table>"
 
 
-def rows_that_fire(check: Check, table: Table) -> pl.LazyFrame:
-    assert check.measure.fires is not None
-    shown = table.with_columns(check.measure.evidence(table)) if check.measure.evidence else table
-    marked = shown.frame.with_columns(__fires=check.measure.fires(table))
-    return marked.with_row_index(POSITION).filter("__fires")
+def rows_that_fire(table: Table, fires: pl.Expr, shown: Measure | None = None) -> pl.LazyFrame:
+    """With their positions, and with the evidence of the measure `shown`."""
+    rows = (
+        table.with_columns(shown.evidence(table)) if shown is not None and shown.evidence else table
+    )
+    return rows.frame.with_columns(__fires=fires).with_row_index(POSITION).filter("__fires")

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -58,11 +59,14 @@ class Suite:
         variables = self.site.namespace.items()
         return next((n for n, value in variables if value is self and n[0] != "_"), "suite")
 
-    def run(self, *, baseline: Model | str | None = None) -> Report:
-        """Runs every check. `baseline` is a Model or a git revision; by default it is found."""
+    def run(self, *, baseline: Model | str | None = None, client: Any = None) -> Report:
+        """Runs every check. `baseline` is a Model or a git revision; by default it is found.
+
+        With `client`, a Dask client or a scheduler's address, its workers read and predict.
+        """
         if not isinstance(baseline, Model | str | None):
             raise DeclarationError("baseline= takes an mlci.Model or a git revision")
-        with Workspace(baseline) as workspace:
+        with Workspace(baseline, client=client) as workspace:
             return Evaluation(self, self.name, workspace).run(self.checks)
 
     def importances(

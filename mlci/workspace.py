@@ -1,14 +1,18 @@
 """What one run has read and predicted, so that nothing is done twice."""
 
+import os
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import polars as pl
 
+from mlci.data.frames import is_table
 from mlci.data.source import Data
+from mlci.data.splitting import in_parts
 from mlci.data.table import Table
 from mlci.errors import HistoryError, MlciError, ModelError
 from mlci.history.actions import Job
@@ -23,6 +27,9 @@ from mlci.models.process import Tree
 from mlci.models.remembering import remembered
 from mlci.models.revisions import AbsentModel, Revisions
 from mlci.models.running import Models
+from mlci.models.spreading import outputs_of
+from mlci.parts.cluster import connected
+from mlci.parts.frames import Columns
 from mlci.results import ModelRecord
 from mlci.testsets.imprint import Rows
 from mlci.testsets.sealing import SealedData, Seals
@@ -43,8 +50,14 @@ class Workspace:
         *,
         isolated: bool = False,
         shared: Path | None = None,
+        client: Any = None,
     ) -> None:
-        """`isolated` gives models processes of their own. Other processes also use `shared`."""
+        """`isolated` gives models processes of their own. Other processes also use `shared`.
+
+        `client` is a Dask client or a scheduler's address.
+        """
+        self._held = ExitStack()
+        self._cluster = None if client is None else self._held.enter_context(connected(client))
         self._models, self._shared = Models(isolated=isolated), shared
         self.commit: str | None = None
         self.records: dict[str, ModelRecord] = {}
@@ -63,12 +76,25 @@ class Workspace:
         """Refuses the rows of a sealed test set to all but its gate."""
 
         def read() -> Table:
-            table = replace(data.read(), open=self.table)
+            with self._cluster.client.as_current() if self._cluster else nullcontext():
+                table = replace(data.read(), open=self.table)
+            # A model must get the types of the user's pandas frame, which its parts would lack.
+            sent = table.files or isinstance(data.source, str | os.PathLike)
+            table = in_parts(table, self._cluster if sent else None)
             if not isinstance(data, SealedData):
                 Seals(data.site.root(), self.rows).refuse(data, table)
             return table
 
-        return _once(self._lasting, data, lambda: _once(self._lasting, _identity(data), read))
+        def shared() -> Table:
+            is_first = _identity(data) not in self._lasting
+            table = _once(self._lasting, _identity(data), read)
+            # A file may have them in another letter case, which only their names reveal.
+            absent = frozenset(data.options.declared - {*table.schema})
+            if absent and not (is_first or table.files or is_table(data.source)):
+                return _once(self._lasting, (_identity(data), absent), read)
+            return table
+
+        return _once(self._lasting, data, shared)
 
     def rows(self, data: SealedData) -> Rows:
         return _once(self._lasting, (Rows, data), lambda: Rows(self.table(data)))
@@ -149,18 +175,17 @@ class Workspace:
             return self._at(data, locator, locator.at(commit), commit)
 
     def _as_it_stands(self, data: Data, model: Model, suite: str | None) -> Table:
-        def outputs(table: Table) -> pl.DataFrame:
+        def outputs(table: Table, shared: Path | None = None) -> Columns:
             tree, source = Tree.working(model.site.root()), model.source
             if isinstance(source, str) and is_pointer(tree.root / source):
                 source = str(content_of(tree.root / source))
-            return self._models.run(model, source, model.features, tree, table)
+            run = partial(self._models.run, model, source, model.features, tree)
+            if shared is None:
+                return outputs_of(table, source, run)
+            name = model.identity
+            return outputs_of(table, source, lambda t: remembered(shared, name, t, partial(run, t)))
 
-        def own_outputs(table: Table) -> pl.DataFrame:
-            if self._shared is None:
-                return outputs(table)
-            return remembered(self._shared, model.identity, table, lambda: outputs(table))
-
-        def predict(table: Table, raw: pl.DataFrame | None = None) -> Table:
+        def predict(table: Table, raw: Columns | None = None) -> Table:
             with _blaming(repr(model)):
                 found = with_outputs(table, outputs(table) if raw is None else raw, model.threshold)
             return replace(found, predict=None if is_predictions(model.source) else predict)
@@ -172,7 +197,7 @@ class Workspace:
             else (_Same(model.source), model.features, model.batch_size)
         )
         with _blaming(repr(model)):
-            raw = _once(self._of_commit, (table, same_model), lambda: own_outputs(table))
+            raw = _once(self._of_commit, (table, same_model), lambda: outputs(table, self._shared))
         predicted = _once(self._of_commit, (table, model), lambda: predict(table, raw))
         if suite and (record := model.record()):
             self.records[suite] = record
@@ -189,7 +214,9 @@ class Workspace:
             revisions.refuse_other_rows(data, self.table(data), commit)
 
         def predict(table: Table) -> Table:
-            outputs = revisions.outputs(model, record, commit, table)
+            outputs = outputs_of(
+                table, record.source, partial(revisions.outputs, model, record, commit)
+            )
             again = None if is_predictions(record.source) else predict
             return replace(with_outputs(table, outputs, record.threshold), predict=again)
 
@@ -210,6 +237,7 @@ class Workspace:
     def close(self) -> None:
         self.move_to(None)
         self._models.close()
+        self._held.close()
         for ledger in self._lasting.values():
             if isinstance(ledger, Ledger):
                 ledger.repository.close()
@@ -219,7 +247,8 @@ def _identity(data: Data) -> Hashable:
     """The same for two suites that declare one table alike."""
     if not isinstance(data.source, str | Path):
         return _Same(data.source), type(data).__name__, repr(data.roles), data.site.root()
-    return type(data).__name__, repr({**vars(data), "site": data.site.root()})
+    options = replace(data.options, declared=frozenset())  # those follow each suite's checks
+    return type(data).__name__, repr({**vars(data), "site": data.site.root(), "options": options})
 
 
 class _Same:

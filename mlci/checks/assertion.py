@@ -6,12 +6,13 @@ from typing import Any
 
 import polars as pl
 
-from mlci.checks import expressions
+from mlci.checks import apart, expressions
 from mlci.checks.bound import Bound
 from mlci.checks.check import Check, NoTruthValue
 from mlci.checks.inspector import Inspector, Scope, evaluated, fitted, per_table
 from mlci.checks.measure import Measure
 from mlci.checks.plan import Estimate, Plan, rate
+from mlci.data import splitting
 from mlci.data.table import Table
 from mlci.engine.tally import Tally
 from mlci.errors import DeclarationError
@@ -35,12 +36,19 @@ class _Inspected(Measure):
                 return part
             return replace(part, table=replace(part.table, baseline=scope(table.baseline).table))
 
-        narrowed, inspector = super().where(condition), self.inspector.where(scope)
+        @per_table
+        def inside(table: Table) -> Table:
+            rows = splitting.narrowed(replace(table), expressions.condition(condition, table))
+            if rows is None:
+                return scope(table).table
+            return replace(rows, baseline=table.baseline and inside(table.baseline))
+
+        narrowed, inspector = super().where(condition), self.inspector.where(condition, scope)
         assert isinstance(narrowed, _Inspected)
         return replace(
             narrowed,
-            plan=lambda table, bound: self.plan(scope(table).table, bound),
-            fires=_fires(inspector),
+            plan=lambda table, bound: self.plan(inside(table), bound),
+            fires=_fires(per_table(inspector.fired)),
             evidence=_severities(inspector) if self.evidence else None,
             inspector=inspector,
         )
@@ -54,14 +62,23 @@ def inspector_of(check: "Check | Assertion") -> Inspector | None:
     return None if measure.fires is None else Inspector.of_expression(measure.fires)
 
 
-def _fires(inspector: Inspector) -> Callable[[Table], pl.Expr]:
-    return lambda table: pl.lit(inspector.severity(table) > 0)
+def firing(measure: Measure, table: Table) -> pl.Expr:
+    """Its `fires`, worked out in partitions where that spares holding a large table's keys."""
+    fires = measure.fires
+    assert fires is not None
+    if how := apart.usable(measure.apart, table):
+        return pl.lit(apart.fired(table, how, lambda rows: evaluated(rows, fires(rows))))
+    return fires(table)
+
+
+def _fires(fired: Callable[[Table], pl.Series]) -> Callable[[Table], pl.Expr]:
+    return lambda table: pl.lit(fired(table))
 
 
 def _severities(inspector: Inspector) -> Callable[[Table], pl.DataFrame]:
     def shown(table: Table) -> pl.DataFrame:
         name = "severity_" if "severity" in table.schema else "severity"
-        return inspector.severity(table).to_frame(name)
+        return inspector.severities(table).to_frame(name)
 
     return shown
 
@@ -98,17 +115,18 @@ class Assertion(NoTruthValue):
     ) -> "Assertion":
         """For what no expression can say. `alone`: rows fire independently, as intervals assume."""
         inspector = replace(inspector, severity=per_table(inspector.severity))
+        fired = per_table(inspector.fired)
 
         def plan(table: Table, _: Bound | None) -> Plan:
-            fired = (inspector.severity(table) > 0).to_frame("__fired")
-            return _counted(table.with_columns(fired).frame, pl.col("__fired"))
+            marked = table.with_columns(fired(table).to_frame("__fired"))
+            return _counted(marked.frame, pl.col("__fired"))
 
         measure = _Inspected(
             name,
             plan,
             frozenset(columns),
             alone,
-            fires=_fires(inspector),
+            fires=_fires(fired),
             evidence=_severities(inspector),
             inspector=inspector,
         )
@@ -132,7 +150,9 @@ class Assertion(NoTruthValue):
             made = pl.DataFrame({"position": at, "proposed": proposed})
             return made.drop_nulls().drop_nans().with_columns(confidence=float(confidence))
 
-        inspector = Inspector(found.severity, found.reach, (column,), corrections)
+        inspector = Inspector(
+            found.severity, found.reach, (column,), corrections, apart=found.apart
+        )
         parts = {part.name: getattr(self.rate, part.name) for part in fields(Measure)}
         measure = _Inspected(**parts, inspector=inspector)
         return replace(self, rate=replace(measure, columns=measure.columns | read))

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from mlci.checks.apart import Apart
 from mlci.checks.assertion import Assertion
 from mlci.checks.certainty import certainty, values_of
 from mlci.checks.inspector import WHOLE_ENTITY, Inspector, Reach, per_table
@@ -60,11 +61,15 @@ def consistent(*columns: str, by: str | None = None) -> Assertion:
     def reach(table: Table) -> Reach:
         return WHOLE_ENTITY if table.roles.entity else Reach("table")
 
+    def apart(table: Table) -> Apart | None:
+        keys = [key for key in dict.fromkeys((table.roles.entity, by)) if key]
+        return Apart(keys, names) if keys else None
+
     shown = ", ".join(names) + (f", by={by}" if by else "")
     return Assertion.inspecting(
         f"consistent({shown})",
         f"rows of one {by or 'entity'} must agree on {' and '.join(names)}",
-        Inspector(severity, reach, names, corrections),
+        Inspector(severity, reach, names, corrections, apart=apart),
         *names,
         *([by] if by else []),
     )
@@ -110,11 +115,12 @@ def agree(other: str | Model, *, column: str = PREDICTION, tolerance: float = 0)
             ours, theirs = ours.cast(pl.String), theirs.cast(pl.String)
         return (ours != theirs).cast(pl.Float64)
 
+    apart = Apart([], [column, other]) if isinstance(other, str) else None
     within = f" within {tolerance}" if tolerance else ""
     return Assertion.inspecting(
         f"agree({name})" if column == PREDICTION else f"agree({column}, {name})",
         f"{column} must agree with {name}{within}",
-        Inspector(severity, lambda _: Reach()),
+        Inspector(severity, lambda _: Reach(), apart=lambda _: apart),
         column,
         *([other] if isinstance(other, str) else []),
         alone=True,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from mlci.checks.apart import by_entity
 from mlci.checks.assertion import Assertion
 from mlci.checks.certainty import certainty, values_of
 from mlci.checks.inspector import Inspector, Reach, Within, per_table
@@ -36,7 +37,7 @@ def flicker(*, within: Within, column: str = PREDICTION) -> Assertion:
     return Assertion.inspecting(
         "flicker" if column == PREDICTION else f"flicker({column})",
         f"{column} must not change and change back within {within}",
-        Inspector(severity, lambda _: reach, (column,), corrections),
+        Inspector(severity, lambda _: reach, (column,), corrections, apart=by_entity(column)),
         column,
     )
 

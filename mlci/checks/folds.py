@@ -7,13 +7,12 @@ from functools import cache
 import polars as pl
 
 from mlci.checks.plan import Estimate, Plan
-from mlci.engine.tally import POSITION
+from mlci.engine.tally import FOLD, POSITION
 from mlci.stats.intervals import Interval, fold_interval
 
 FOLDS = 10
-_FOLD = "__fold"
 # Hashed, because taking turns would make the parts too alike in a table that is sorted.
-_KEY = {_FOLD: (pl.col(POSITION).hash(seed=0) % FOLDS).cast(pl.UInt8)}
+_KEY = {FOLD: (pl.col(POSITION).hash(seed=0) % FOLDS).cast(pl.UInt8)}
 
 
 def with_fold_interval(plan: Plan) -> Plan:
@@ -32,7 +31,7 @@ def with_fold_interval(plan: Plan) -> Plan:
         def values() -> list[float] | None:
             found = []
             for fold in range(FOLDS):
-                part = on([outcome.filter(outcome[_FOLD] == fold) for outcome in outcomes])
+                part = on([outcome.filter(outcome[FOLD] == fold) for outcome in outcomes])
                 if part.value is None or not math.isfinite(part.value):
                     return None
                 found.append(part.value)

@@ -7,6 +7,7 @@ from typing import Any, overload
 import numpy as np
 import polars as pl
 
+from mlci.checks.apart import Apart
 from mlci.checks.assertion import Assertion
 from mlci.checks.inspector import WHOLE_ENTITY, Inspector, Reach, Within, fitted, per_table, spread
 from mlci.checks.timeline import Timeline, declared_span
@@ -66,7 +67,12 @@ def assertion(
             made = answers(table).filter(pl.col("severity") > 0).drop("severity").drop_nulls()
             return made.with_columns(fitted(made["proposed"], table.schema.get(target, pl.Null())))
 
-        inspector = Inspector(severity, lambda _: reach, (column,), corrections)
+        def apart(table: Table) -> Apart | None:
+            if reach.over == "row":
+                return Apart([], None)
+            return Apart([table.roles.entity], None) if table.roles.entity else None
+
+        inspector = Inspector(severity, lambda _: reach, (column,), corrections, apart=apart)
         expectation = (function.__doc__ or "").strip().partition("\n")[0].rstrip(".")
         return Assertion.inspecting(
             name,

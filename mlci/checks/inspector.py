@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from typing import Any, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
 
 from mlci.checks import expressions
+from mlci.checks.apart import HowApart, fired, severities, usable, within
 from mlci.data.table import Table
 from mlci.data.values import NOTHING, kind_of_type
 from mlci.errors import DataError
 from mlci.models.changing import rows_at
+from mlci.parts.frames import is_by_row
 
 T = TypeVar("T")
 Within = float | timedelta
@@ -44,6 +46,8 @@ class Inspector:
     """The columns that it can correct."""
     corrections: Callable[[Table, str], pl.DataFrame] | None = None
     """For one target: the `position` of a row that fires, `proposed`, and `confidence`."""
+    apart: HowApart | None = field(default=None, kw_only=True)
+    """Lets a table that is too large for memory be judged in partitions."""
 
     @classmethod
     def of_expression(cls, fires: Callable[[Table], pl.Expr]) -> "Inspector":
@@ -51,9 +55,18 @@ class Inspector:
             return evaluated(table, fires(table).cast(pl.Float64))
 
         def reach(table: Table) -> Reach:
-            return Reach("row" if fires(table).meta.is_row_separable() else "table")
+            return Reach("row" if is_by_row(fires(table), table.schema) else "table")
 
         return cls(per_table(severity), reach)
+
+    def fired(self, table: Table) -> pl.Series:
+        apart = usable(self.apart, table)
+        return fired(table, apart, self.severity) if apart else self.severity(table) > 0
+
+    def severities(self, table: Table) -> pl.Series:
+        """As `severity`, without holding more of a large table than that."""
+        apart = usable(self.apart, table)
+        return severities(table, apart, self.severity) if apart else self.severity(table)
 
     def corrected(self, table: Table, target: str, min_confidence: float = 0.5) -> pl.Series:
         """One of its targets, with the corrections made."""
@@ -61,7 +74,7 @@ class Inspector:
         made = self.corrections(table, target).filter(pl.col("confidence") >= min_confidence)
         return replaced(evaluated(table, table.column(target)), made["position"], made["proposed"])
 
-    def where(self, scope: "Callable[[Table], Scope]") -> "Inspector":
+    def where(self, condition: pl.Expr, scope: "Callable[[Table], Scope]") -> "Inspector":
         def severity(table: Table) -> pl.Series:
             part = scope(table)
             return spread(self.severity(part.table), part.positions, table.height)
@@ -72,7 +85,8 @@ class Inspector:
             found = self.corrections(part.table, target)
             return found.with_columns(position=part.positions.gather(found["position"]))
 
-        return replace(self, severity=severity, corrections=self.corrections and corrections)
+        corrects, apart = self.corrections and corrections, within(self.apart, condition)
+        return replace(self, severity=severity, corrections=corrects, apart=apart)
 
     def scope(self, table: Table, condition: pl.Expr) -> "Scope":
         inside = evaluated(table, expressions.condition(condition, table)).fill_null(False)
@@ -87,16 +101,21 @@ class Scope:
     """Where each of its rows stands in the whole table."""
 
 
-def per_table(work: Callable[[Table], T]) -> Callable[[Table], T]:
+class per_table(Generic[T]):
     """Remembers an answer for as long as its table lives."""
-    known: WeakKeyDictionary[Table, T] = WeakKeyDictionary()
 
-    def once(table: Table) -> T:
-        if table not in known:
-            known[table] = work(table)
-        return known[table]
+    def __init__(self, work: Callable[[Table], T]) -> None:
+        self._work = work
+        self._known: WeakKeyDictionary[Table, T] = WeakKeyDictionary()
 
-    return once
+    def __call__(self, table: Table) -> T:
+        if table not in self._known:
+            self._known[table] = self._work(table)
+        return self._known[table]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker gets the work without the answers."""
+        return per_table, (None,), {"_work": self._work}
 
 
 def evaluated(table: Table, expression: pl.Expr) -> pl.Series:

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 import polars as pl
 
 from mlci.checks import expressions, grouping, groups
+from mlci.checks.apart import HowApart, within
 from mlci.checks.bound import Bound
 from mlci.checks.change import change
 from mlci.checks.check import Check, NoTruthValue
@@ -16,6 +17,7 @@ from mlci.checks.plan import Plan
 from mlci.data.table import Table
 from mlci.errors import DeclarationError
 from mlci.models.names import is_output
+from mlci.parts.frames import is_by_row
 from mlci.text import show
 
 
@@ -63,6 +65,8 @@ class Measure(NoTruthValue):
     per_row: RowScore | None = None
     expects: frozenset[str] = frozenset()
     """Columns that it looks for without reading them."""
+    apart: HowApart | None = None
+    """Which rows `fires` must see together, if it looks at others but not at all of them."""
 
     @classmethod
     def of(
@@ -83,7 +87,7 @@ class Measure(NoTruthValue):
             assert self.fires is not None
             whole = self.fires(table)
             # One that looks at other rows must see only those in scope.
-            alone = whole.meta.is_row_separable() or whole.meta.is_literal()
+            alone = is_by_row(whole, table.schema) or whole.meta.is_literal()
             return condition & (whole if alone else whole.over(condition))
 
         return replace(
@@ -92,6 +96,7 @@ class Measure(NoTruthValue):
             plan=plan,
             columns=self.columns | expressions.columns_of(condition),
             fires=self.fires and fires,
+            apart=within(self.apart, condition),
             per_row=self.per_row and self.per_row.where(condition),
         )
 

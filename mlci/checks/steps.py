@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from mlci.checks.apart import by_entity
 from mlci.checks.assertion import Assertion
 from mlci.checks.certainty import values_of
 from mlci.checks.consistency import beyond
@@ -59,7 +60,7 @@ def transitions(allowed: Mapping[Any, Any], *, column: str = PREDICTION) -> Asse
     return Assertion.inspecting(
         "transitions" if column == PREDICTION else f"transitions({column})",
         f"{column} must change only in the allowed ways",
-        Inspector(severity, lambda _: _PREVIOUS),
+        Inspector(severity, lambda _: _PREVIOUS, apart=by_entity(column)),
         column,
     )
 
@@ -124,6 +125,6 @@ def max_jump(limit: float, *, per: Within | None = None, column: str = PREDICTIO
     return Assertion.inspecting(
         "max_jump" if column == PREDICTION else f"max_jump({column})",
         f"{column} must not jump by more than {limit}{f' in {per}' if per else ''}",
-        Inspector(severity, lambda _: _PREVIOUS, (column,), corrections),
+        Inspector(severity, lambda _: _PREVIOUS, (column,), corrections, apart=by_entity(column)),
         column,
     )

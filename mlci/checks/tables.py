@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import polars as pl
 
+from mlci.checks.apart import Apart
 from mlci.checks.assertion import Assertion, violations
 from mlci.checks.bound import Bound
 from mlci.checks.check import Check
 from mlci.checks.measure import Measure
 from mlci.checks.plan import Estimate, Plan, split_missing
 from mlci.data.table import Table
-from mlci.engine.tally import Tally
+from mlci.engine.tally import Around, Digest, Tally
 from mlci.errors import DeclarationError
 from mlci.text import listing
 
@@ -53,12 +54,13 @@ def no_duplicate_rows(*, ignore: Name | Sequence[Name] = ()) -> Assertion:
     ignored = _names([ignore], "ignore=") if ignore != () else []
 
     def compared(table: Table) -> list[str]:
-        table.require(ignored)
         added = (name for name in table.schema if name.startswith("__") or name in table.outputs)
         return sorted(table.schema.keys() - {*ignored, *added})
 
     name = f"no_duplicate_rows(ignore={', '.join(ignored)})" if ignored else "no_duplicate_rows"
-    return _no_repeats(name, "rows must not repeat", compared, [], skip_missing=False)
+    return _no_repeats(
+        name, "rows must not repeat", compared, [], skip_missing=False, ignored=ignored
+    )
 
 
 def _no_repeats(
@@ -68,6 +70,7 @@ def _no_repeats(
     columns: list[str],
     *,
     skip_missing: bool,
+    ignored: Sequence[str] = (),
 ) -> Assertion:
     def fires(table: Table) -> pl.Expr:
         cells = [pl.col(column) for column in compared(table)]
@@ -76,19 +79,27 @@ def _no_repeats(
         return pl.when(complete).then(repeated) if skip_missing else repeated
 
     def plan(table: Table) -> Plan:
+        table.require(ignored)
         keys = {f"key{i}": table.column(column) for i, column in enumerate(compared(table))}
 
-        def finish(counts: pl.DataFrame) -> Estimate:
-            present, rows, missing = split_missing(counts, *(keys if skip_missing else ()))
+        def repeats(counts: pl.DataFrame, _: Around) -> tuple[int, int, int]:
+            present, rows, missing = split_missing(counts, *needed)
             sizes = present["rows"]
             fired = 0 if len(sizes) == rows - missing else int(sizes.filter(sizes > 1).sum())
-            return violations(rows, rows - missing, fired)
+            return rows, rows - missing, fired
 
-        return Plan((Tally(table.frame, keys),), finish)
+        def finish(outcome: pl.DataFrame) -> Estimate:
+            return violations(*map(sum, zip((0, 0, 0), *digest.answers(outcome), strict=True)))
+
+        needed, digest = [*keys] if skip_missing else [], Digest(repeats, (*keys,), (*keys,))
+        return Plan((Tally(table.frame, keys, digest=digest),), finish)
+
+    def apart(table: Table) -> Apart:
+        return Apart(compared(table), [], skip_missing=skip_missing)
 
     assertion = Assertion.of(name, expectation, fires, *columns, plan=plan)
     # Rows repeat in pairs and not independently, and more so in a larger table.
-    return replace(assertion, rate=replace(assertion.rate, has_interval=False))
+    return replace(assertion, rate=replace(assertion.rate, has_interval=False, apart=apart))
 
 
 def _names(columns: Sequence[Name | Sequence[Name]], caller: str) -> list[str]:

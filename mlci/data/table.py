@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from mlci.data.values import NOTHING, NUMBER, TEXT, as_class, kind_of_type
 from mlci.errors import DataError
+from mlci.parts.frames import Columns, Parts
 from mlci.text import listing, show
 
 if TYPE_CHECKING:
@@ -66,6 +68,10 @@ class Table:
     """Asks `predict` to use batches of this size, and to add the seconds that each call took."""
     flaws: Mapping[str, str] = field(default_factory=dict)
     """For each column of a file that could not be read in full, why `require` refuses it."""
+    files: Sequence[tuple[Path, pl.LazyFrame]] = ()
+    """The Parquet files that it is made of, in order, which a worker can read for itself."""
+    pandas_types: Callable[[], Mapping[str, Any]] = dict
+    """Of a table in parts: the types that a part would not get by itself, and the whole has."""
 
     @classmethod
     def of(cls, frame: pl.LazyFrame, height: int, roles: Roles, to_pandas: ToPandas) -> "Table":
@@ -74,10 +80,17 @@ class Table:
         frame = frame.with_columns(pl.selectors.float().fill_nan(None))
         return cls(frame, schema, height, roles, to_pandas)
 
-    def with_columns(self, extra: pl.DataFrame) -> "Table":
-        kept = self.frame.drop(*extra.columns, strict=False)
-        frame = pl.concat([kept, extra.lazy()], how="horizontal")
-        return replace(self, frame=frame, schema={**self.schema, **extra.schema})
+    def with_columns(self, extra: Columns) -> "Table":
+        added = extra.collect_schema()
+
+        def without(frame: pl.LazyFrame) -> pl.LazyFrame:
+            return frame.drop(*added, strict=False)
+
+        if parts := Parts.of(self.frame):
+            frame = parts.then(without).beside(extra).frame()
+        else:
+            frame = pl.concat([without(self.frame), extra.lazy()], how="horizontal")
+        return replace(self, frame=frame, schema={**self.schema, **added})
 
     def require(self, names: Iterable[str]) -> None:
         for name in names:
@@ -128,8 +141,7 @@ class Table:
         if name not in self._distinct:
             column = self.column(name)
             if self.schema[name].is_integer():  # two classes are told far sooner by their range
-                ends = column.min().append(column.max())
-                low, high = self.frame.select(ends).collect().to_series()
+                low, high = self.frame.select(low=column.min(), high=column.max()).collect().row(0)
                 if low is not None and high - low <= 1:
                     return self._distinct.setdefault(name, sorted({low, high}))
             values = self.frame.select(column.drop_nulls().unique()).collect()
@@ -143,11 +155,16 @@ class Table:
     @cached_property
     def fingerprint(self) -> str:
         """Changes with any name, type, value or row order, and with polars' version."""
-        by_text = pl.selectors.categorical().cast(pl.String)
-        hashes = self.frame.with_columns(by_text).collect().hash_rows()
         digest = hashlib.sha256(repr((pl.__version__, self.schema)).encode())
-        digest.update(hashes.to_numpy().tobytes())
+        parts = Parts.of(self.frame)
+        for hashes in parts.map(_row_hashes) if parts else [_row_hashes(self.frame)]:
+            digest.update(hashes)
         return digest.hexdigest()
+
+
+def _row_hashes(frame: pl.LazyFrame, *_: object) -> bytes:
+    by_text = pl.selectors.categorical().cast(pl.String)
+    return frame.with_columns(by_text).collect().hash_rows().to_numpy().tobytes()
 
 
 def refuse_repeated(names: Sequence[str]) -> None:

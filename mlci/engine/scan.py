@@ -1,102 +1,72 @@
-"""Runs many tallies as one polars plan, computing what they share once."""
+"""Runs tallies: on a table as a whole, or on each of its parts with the outcomes merged."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
+from functools import partial
 
 import polars as pl
 
-from mlci.engine.tally import OF_VALUES, POSITION, Tally
+from mlci.engine import query
+from mlci.engine.partitions import digested
+from mlci.engine.tally import POSITION, Tally
+from mlci.parts import frames
+from mlci.parts.frames import Parts, Span
+
+FEW_KEYS = 20_000
+"""Up to so many for each part are merged in memory, though the tally has a digest."""
 
 
 def scan(tallies: Sequence[Tally], *, in_memory: bool, small: bool = False) -> list[pl.DataFrame]:
     """The outcome of each tally, in order. On a `small` table, streaming is not worth its start."""
-    alike: dict[tuple[Hashable, ...], list[Tally]] = defaultdict(list)
+    split: dict[Parts, list[Tally]] = defaultdict(list)
+    whole: list[Tally] = []
     for tally in tallies:
-        # `.meta` compares expressions by their structure, where `==` would build a new one.
-        filters = tuple(condition.meta for condition in tally.filters)
-        # A query for each column's distinct values would cost more to plan than to run.
-        joins_totals = in_memory and _lists_values(tally)
-        keys = () if joins_totals else tuple(key.meta for key in tally.keys.values())
-        alike[id(tally.frame), tally.offset, filters, keys].append(tally)
-
-    queries = [_Query(group, is_keyed=bool(keys)) for (*_, keys), group in alike.items()]
-    # On a table in memory, polars' streaming engine is the faster only at counting groups.
-    streamed = [query for query in queries if (query.counts_groups and not small) or not in_memory]
-    others = [query for query in queries if query not in streamed]
-    frames = pl.collect_all([query.build() for query in streamed], engine="streaming")
-    frames += pl.collect_all([query.build() for query in others], engine="in-memory")
-    outcomes = {
-        tally: query.outcome(tally, frame)
-        for query, frame in zip(streamed + others, frames, strict=True)
-        for tally in query.tallies
-    }
+        parts = Parts.of(tally.frame)
+        (split[parts] if parts and _is_split(tally, parts) else whole).append(tally)
+    if not split:
+        return query.run(tallies, in_memory=in_memory, small=small)
+    outcomes = dict(zip(whole, query.run(whole, in_memory=False), strict=True))
+    for parts, own in split.items():
+        outcomes |= _in_parts(own, parts)
     return [outcomes[tally] for tally in tallies]
 
 
-def _lists_values(tally: Tally) -> bool:
-    return not tally.counted and len(tally.keys) == 1
+def _is_split(tally: Tally, parts: Parts) -> bool:
+    if not parts.each or (parts.height <= frames.PART_ROWS and parts.pool.least_parts == 1):
+        return False  # a table that is only wide streams well as it is
+    values = [] if tally.value is None else [tally.value]
+    asked = [*tally.filters, *tally.keys.values(), *values]
+    return parts.can_split(asked, also={POSITION: pl.get_index_type()})
 
 
-class _Query:
-    """One group-by that serves every tally with the same rows and keys."""
-
-    def __init__(self, tallies: list[Tally], *, is_keyed: bool) -> None:
-        self.tallies, self.is_keyed = tallies, is_keyed
-        self.counts_groups = any(tally.keys and tally.counted for tally in tallies)
-        self.values: dict[str, pl.Expr] = {}
-        self.names: dict[Tally, str] = {}
-        self._outcomes: dict[Hashable, pl.DataFrame] = {}
-        known: dict[Hashable, str] = {}
-        for tally in tallies:
-            value = tally.value if is_keyed else next(iter(tally.keys.values()), tally.value)
-            if value is not None:
-                name = self.names[tally] = known.setdefault(value.meta, f"__v{len(known)}")
-                self.values[name] = value
-
-    def build(self) -> pl.LazyFrame:
-        first = self.tallies[0]
-        given = first.keys.values() if self.is_keyed else ()
-        keys = {f"__k{i}": key for i, key in enumerate(given)}
-        frame = first.frame
-        if any(POSITION in key.meta.root_names() for key in keys.values()):
-            frame = frame.with_row_index(POSITION, first.offset)
-        if first.filters:
-            frame = frame.filter(*first.filters)
-        # Values are worked out before grouping, so that a rule which looks at other rows
-        # means the same with groups as without.
-        frame = frame.with_columns(**keys, **self.values)
-        if keys and not self.counts_groups:
-            return (
-                frame.select(pl.col(*keys).unique())
-                if len(keys) == 1
-                else frame.select(*keys).unique()
-            )
-        summaries = [pl.len().alias("rows")]
-        for statistic, summarise in [*OF_VALUES.items(), ("values", _values)]:
-            # One expression for all columns is built far sooner than one for each.
-            if names := {n: None for t, n in self.names.items() if statistic in self._wants(t)}:
-                summaries.append(summarise(pl.col(*names)).name.suffix(statistic))
-        return frame.group_by(*keys).agg(summaries) if keys else frame.select(summaries)
-
-    def outcome(self, tally: Tally, frame: pl.DataFrame) -> pl.DataFrame:
-        key = (self.names.get(tally), tuple(tally.keys), tally.counted, tally.statistics)
-        if key not in self._outcomes:
-            self._outcomes[key] = self._picked(tally, frame)
-        return self._outcomes[key]
-
-    def _wants(self, tally: Tally) -> Sequence[str]:
-        return ["values"] if tally.keys and not self.is_keyed else tally.statistics
-
-    def _picked(self, tally: Tally, frame: pl.DataFrame) -> pl.DataFrame:
-        if tally.keys and not self.is_keyed:
-            values: pl.Series = frame.get_column(f"{self.names[tally]}values")[0]
-            return values.to_frame(*tally.keys)
-        sources = {name: f"__k{i}" for i, name in enumerate(tally.keys)}
-        sources |= {"rows": "rows"} if tally.counted else {}
-        sources |= {s: f"{self.names[tally]}{s}" for s in tally.statistics}
-        first, *rest = (frame.get_column(old).alias(new) for new, old in sources.items())
-        return first.to_frame().hstack(rest, in_place=True)
+def _in_parts(tallies: Sequence[Tally], parts: Parts) -> dict[Tally, pl.DataFrame]:
+    """Those with a digest and many keys are partitioned. The first rows tell which they are."""
+    many: set[Tally] = set()
+    if keyed := [tally for tally in tallies if tally.digest]:
+        first = partial(_outcomes, [tally.detached() for tally in keyed], 5 * FEW_KEYS)
+        (found,) = parts.map(first, rows=1)
+        many = {tally for tally, outcome in zip(keyed, found, strict=True) if outcome is None}
+    merged: dict[Tally, list[pl.DataFrame]] = {t: [] for t in tallies if t not in many}
+    work = partial(_outcomes, [tally.detached() for tally in merged], None)
+    for found in parts.map(work) if merged else ():
+        for (tally, so_far), outcome in zip(merged.items(), found, strict=True):
+            if outcome is None:
+                many.add(tally)
+                continue
+            so_far.append(outcome)
+            # Merging whenever the rows have doubled keeps both memory and time in proportion.
+            if len(so_far) % 8 == 0 and sum(map(len, so_far)) >= 2 * len(so_far[0]):
+                so_far[:] = [tally.merge(so_far)]
+    outcomes = {tally: tally.merge(each) for tally, each in merged.items() if tally not in many}
+    return outcomes | digested([tally for tally in tallies if tally in many], parts)
 
 
-def _values(value: pl.Expr) -> pl.Expr:
-    return value.unique().implode()
+def _outcomes(
+    tallies: Sequence[Tally], rows: int | None, frame: pl.LazyFrame, span: Span
+) -> list[pl.DataFrame | None]:
+    frame = frame if rows is None else frame.head(rows)
+    found = query.run([tally.on(frame, span.start) for tally in tallies], in_memory=False)
+    return [
+        None if tally.digest and len(outcome) > FEW_KEYS else outcome
+        for tally, outcome in zip(tallies, found, strict=True)
+    ]

@@ -5,6 +5,7 @@ import signal
 import threading
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -36,6 +37,10 @@ class Models:
     def __init__(self, *, isolated: bool = False) -> None:
         self.isolated = isolated
         self._processes: dict[Hashable, ModelProcess] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A cluster's worker starts processes of its own."""
+        return partial(Models, isolated=self.isolated), ()
 
     def run(
         self, model: Model, source: Any, features: Sequence[str] | None, tree: Tree, table: Table

@@ -7,10 +7,18 @@ Counts = NDArray[np.float64]
 
 
 def area_under_roc(positives: Counts, negatives: Counts) -> float:
-    ranked_above = np.cumsum(positives) - positives / 2  # a tie counts half
-    return float((negatives * ranked_above).sum() / (positives.sum() * negatives.sum()))
+    return float(pairs_in_order(positives, negatives) / (positives.sum() * negatives.sum()))
 
 
-def average_precision(positives: Counts, negatives: Counts) -> float:
-    precision = np.cumsum(positives) / np.cumsum(positives + negatives)
-    return float((positives * precision).sum() / positives.sum())
+def pairs_in_order(positives: Counts, negatives: Counts, above: float = 0, _: float = 0) -> float:
+    """How many positives outrank each of these negatives, with `above` at higher scores."""
+    ranked_above = above + np.cumsum(positives) - positives / 2  # a tie counts half
+    return float((negatives * ranked_above).sum())
+
+
+def summed_precision(
+    positives: Counts, negatives: Counts, positives_above: float, negatives_above: float
+) -> float:
+    """The precision at each of these positives."""
+    hits = positives_above + np.cumsum(positives)
+    return float((positives * hits / (hits + negatives_above + np.cumsum(negatives))).sum())

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from large import shrink_memory
 from sklearn.metrics import matthews_corrcoef
 
 import mlci
@@ -163,10 +164,16 @@ def test_several_files(tmp_path, expected, suffix):
     assert_same(run(tmp_path / f"part*.{suffix}"), expected)
 
 
-@settings(max_examples=4)
+def test_a_table_too_large_for_memory(tmp_path, expected, monkeypatch):
+    shrink_memory(monkeypatch, rows=250)
+    TABLE.write_parquet(tmp_path / "table.parquet")
+    assert_same(run(tmp_path / "table.parquet"), expected)
+
+
+@settings(max_examples=3, phases=[Phase.generate])  # shrinking would take minutes
 @given(cuts=st.lists(st.integers(0, ROWS), min_size=1, max_size=5))
 def test_merged_tallies_of_any_split(expected, cuts):
-    def in_parts(tallies, in_memory):
+    def in_parts(tallies, **_):
         parts = []
         for start, end in pairwise([0, *sorted(cuts), ROWS]):
             frames = {id(t.frame): t.frame.slice(start, end - start) for t in tallies}

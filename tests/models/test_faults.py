@@ -77,7 +77,10 @@ def test_a_faulty_model_spoils_only_its_own_checks(faulty):
 
 @pytest.mark.parametrize("options", [[], ["-n2"]])
 def test_a_model_predicts_once_for_all_suites_and_workers(faulty, tmp_path, options):
-    faulty.write("assertions/test_all.py", SUITES.format(names=dict.fromkeys(range(6), "prints")))
+    suites = SUITES.format(names=dict.fromkeys(range(6), "prints"))
+    each_its_own = "mlci.row_count() > 1 if key % 2 else mlci.column('x').presence() > 0"
+    suites = suites.replace("suite(name)", "suite(name, key)")
+    faulty.write("assertions/test_all.py", suites.replace("mlci.row_count() > 1", each_its_own))
     assert "12 passed" in faulty.pytest(*options).stdout
     assert (tmp_path / "calls").read_text() == "x"
 

@@ -4,7 +4,7 @@ import math
 import sys
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,7 @@ from mlci.checks.measure import Measure, RowScore
 from mlci.checks.metrics.classes import average_of, is_class, label_classes, named, positive_class
 from mlci.checks.plan import Estimate, Plan, mean_of, tidy, undefined
 from mlci.data.table import Table
-from mlci.engine.tally import Tally
+from mlci.engine.tally import Around, Digest, Tally
 from mlci.errors import DataError
 from mlci.models.names import SCORE
 from mlci.models.outputs import class_scores
@@ -22,17 +22,20 @@ from mlci.stats import intervals, ranking
 from mlci.text import listing, show
 
 Average = Literal["macro", "weighted"]
-Ranking = Callable[[ranking.Counts, ranking.Counts], Estimate]
+Share = Callable[[ranking.Counts, ranking.Counts, float, float], float]
+"""The part of an area that lies at some scores, given the positives and negatives above them."""
+Area = Callable[[float, int, int], Estimate]
+"""From the sum of those parts, and all positives and negatives."""
 
 
 def auc(*, positive: Any = None, average: Average | None = None) -> Measure:
     """The area under the ROC curve. An average takes each class against the rest."""
 
-    def area(positives: ranking.Counts, negatives: ranking.Counts) -> Estimate:
-        smaller = int(min(positives.sum(), negatives.sum()))
+    def area(pairs: float, positives: int, negatives: int) -> Estimate:
+        smaller = min(positives, negatives)
         if not smaller:
             return Estimate(None, 0, note="all labelled rows are of one class")
-        value = tidy(ranking.area_under_roc(positives, negatives), 1)
+        value = tidy(pairs / (positives * negatives), 1)
         return Estimate(
             value,
             0,
@@ -41,19 +44,19 @@ def auc(*, positive: Any = None, average: Average | None = None) -> Measure:
             step=1 / smaller,
         )
 
-    return _ranking_metric("auc", area, positive, average, has_formula=True)
+    return _ranking_metric("auc", ranking.pairs_in_order, area, positive, average, has_formula=True)
 
 
 def average_precision(*, positive: Any = None, average: Average | None = None) -> Measure:
     """The area under the precision-recall curve, without interpolation."""
 
-    def area(positives: ranking.Counts, negatives: ranking.Counts) -> Estimate:
-        if not positives.sum():
+    def area(precisions: float, positives: int, _: int) -> Estimate:
+        if not positives:
             return Estimate(None, 0, note="no labelled row is positive")
-        value = tidy(ranking.average_precision(positives, negatives), 1)
-        return Estimate(value, 0, step=1 / float(positives.sum()))
+        return Estimate(tidy(precisions / positives, 1), 0, step=1 / positives)
 
-    return _ranking_metric("average_precision", area, positive, average, has_formula=False)
+    share = ranking.summed_precision
+    return _ranking_metric("average_precision", share, area, positive, average, has_formula=False)
 
 
 def log_loss(*, positive: Any = None) -> Measure:
@@ -144,36 +147,63 @@ def _with_outcomes(table: Table, positive: Any) -> list[tuple[pl.Expr, pl.Expr]]
     return [(is_class(table, table.label(), label), score) for label, score in scores.items()]
 
 
+class _Ranked(NamedTuple):
+    rows: int = 0
+    labelled: int = 0
+    positives: int = 0
+    share: float = 0.0
+
+
 def _ranking_metric(
-    name: str, area: Ranking, positive: Any, average: Average | None, *, has_formula: bool
+    name: str,
+    share: Share,
+    area: Area,
+    positive: Any,
+    average: Average | None,
+    *,
+    has_formula: bool,
 ) -> Measure:
-    def of_class(counts: pl.DataFrame) -> Estimate:
-        rows, labelled = int(counts["rows"].sum()), int(counts["count"].sum())
-        if not labelled:
-            return undefined(rows, rows)
+    def in_range(counts: pl.DataFrame, around: Around) -> _Ranked:
+        rows, labelled, hits = (int(counts[name].sum()) for name in ("rows", "count", "sum"))
         counts = counts.filter(counts["count"] > 0).sort("score", descending=True)
         positives = counts["sum"].to_numpy().astype(np.float64)
-        estimate = area(positives, counts["count"].to_numpy() - positives)
+        negatives = counts["count"].to_numpy() - positives
+        higher, higher_hits = around.above.get("count", 0), around.above.get("sum", 0)
+        own = share(positives, negatives, higher_hits, higher - higher_hits)
+        return _Ranked(rows, labelled, hits, own)
+
+    digest = Digest(in_range, ("score",), ("score",), ordered=True)
+
+    def ranked(outcome: pl.DataFrame) -> _Ranked:
+        return _Ranked(*map(sum, zip(*digest.answers(outcome), strict=True)))
+
+    def of_class(found: _Ranked) -> Estimate:
+        rows, labelled, positives, total = found
+        if not labelled:
+            return undefined(rows, rows)
+        estimate = area(total, positives, labelled - positives)
         return replace(estimate, rows=rows, missing=rows - labelled, limits=(0.0, 1.0))
 
     def plan(table: Table) -> Plan:
         scores = every_class(table) if average else dict([score_of(table, positive)])
+        is_of = {c: is_class(table, table.label(), c) for c in scores}
         tallies = tuple(
-            Tally(table.frame, {"score": s}, is_class(table, table.label(), c), ("count", "sum"))
-            for c, s in scores.items()
+            Tally(table.frame, {"score": score}, is_of[c], ("count", "sum"), digest=digest)
+            for c, score in scores.items()
         )
 
         def averaged(*outcomes: pl.DataFrame) -> Estimate:
             # A class that no row has cannot be ranked, and is left out.
-            found = [(c, o, int(o["sum"].sum())) for c, o in zip(scores, outcomes, strict=True)]
+            pairs = zip(scores, map(ranked, outcomes), strict=True)
+            found = [(label, one, one.positives) for label, one in pairs]
             supported = [entry for entry in found if entry[2]]
-            each = [of_class(outcome) for _, outcome, _ in supported or found]
+            each = [of_class(one) for _, one, _ in supported or found]
             if each[0].value is None:
                 return each[0]
             weights = [1 if average == "macro" else support for _, _, support in supported]
             return average_of(each, weights, [label for label, _, _ in supported])
 
-        plain = Plan(tallies, averaged if average else of_class)
+        plain = Plan(tallies, averaged if average else lambda outcome: of_class(ranked(outcome)))
         return plain if has_formula and not average else with_fold_interval(plain)
 
     return Measure.of(named(name, positive, average, ("macro", "weighted")), plan, SCORE)

@@ -1,0 +1,133 @@
+"""A table that is judged in parts, with everything spilled, gives what it gives in memory."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import large
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from sklearn.metrics import average_precision_score, roc_auc_score
+from support import measured, result
+
+import mlci
+from mlci import column, metrics
+
+TABLE = large.make_table(3_000)
+
+
+@pytest.fixture(autouse=True)
+def little_memory(monkeypatch):
+    large.shrink_memory(monkeypatch, rows=700)
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    return large.write(TABLE, tmp_path_factory.mktemp("files"))
+
+
+def test_results_messages_and_failing_rows(files):
+    found, expected = large.run(files), large.run(TABLE)
+    large.assert_same(found, expected)
+    for one in expected.results:
+        if one.violations or "values_per" in one.name:
+            assert_frame_equal(found.failing_rows(one.name), expected.failing_rows(one.name))
+
+
+def test_values_against_other_libraries(files):
+    rows = TABLE.to_pandas()
+    labelled = rows.dropna(subset="y")
+    roles = {"label": "y", "score": "signal"}
+    for measure, expected in [
+        (metrics.auc(), roc_auc_score(labelled["y"], labelled["signal"])),
+        (metrics.average_precision(), average_precision_score(labelled["y"], labelled["signal"])),
+        (column("rising").quantile(0.37), rows["rising"].quantile(0.37)),
+        (column("id").distinct(), rows["id"].nunique()),
+        (column("time").values_per("user"), rows.groupby("user")["time"].nunique().max()),
+    ]:
+        assert measured(files, measure, **roles).value == pytest.approx(expected, rel=1e-12)
+    repeats = rows["id"].dropna().duplicated(keep=False).sum()
+    assert result(files, column("id").unique()).violations == repeats
+
+
+def test_keys_that_are_few_at_first_and_many_later(tmp_path):
+    values = np.concatenate([np.zeros(1_000), np.arange(1_000)])
+    files = large.write(pl.DataFrame({"x": values}), tmp_path)
+    assert measured(files, column("x").distinct()).value == 1_000
+    assert measured(files, column("x").quantile(0.75)).value == np.quantile(values, 0.75)
+
+
+def test_files_whose_types_differ(tmp_path):
+    pl.DataFrame({"x": np.arange(800, dtype=np.int32)}).write_parquet(tmp_path / "a.parquet")
+    pl.DataFrame({"x": [np.nan, *np.arange(799.0, 1_600)]}).write_parquet(tmp_path / "b.parquet")
+    found = result(tmp_path / "*.parquet", column("x").unique())
+    assert (found.violations, found.missing) == (2, 1)
+
+
+def test_a_scope_without_rows(files):
+    nowhere = pl.col("time") < 0
+    chosen = [
+        column("id").unique().where(nowhere),
+        metrics.average_precision().where(nowhere) >= 0,
+        column("rising").quantile(0.5).where(nowhere).gap("group") >= 0,
+        mlci.flicker(within=3).where(nowhere),
+    ]
+    large.assert_same(large.run(files, chosen), large.run(TABLE, chosen))
+
+
+def test_a_model_sees_each_row_once_with_the_types_of_the_whole_table(tmp_path):
+    sizes = pd.Categorical(["small"] * 1_999 + ["large"], ["small", "medium", "large"])
+    rows = pd.DataFrame({"size": sizes, "count": pd.array([1] * 1_999 + [None], dtype="Int64")})
+    rows.to_parquet(tmp_path / "rows.parquet", row_group_size=300)
+    seen = []
+
+    def model(batch):
+        seen.append((len(batch), [*batch["size"].cat.categories], batch["count"].dtype))
+        return batch["size"].cat.codes
+
+    assert measured(tmp_path / "rows.parquet", column("prediction").max(), model=model).value == 2
+    assert sum(rows for rows, *_ in seen) == 2_000
+    assert all(n <= 700 and types == [[*sizes.categories], float] for n, *types in seen)
+
+
+def test_a_missing_output_is_named_by_its_place_in_the_whole_table(files):
+    def model(batch):
+        return {"score": batch["signal"].where(batch["signal"] != TABLE["signal"][2_500])}
+
+    found = measured(files, metrics.auc(), model=model, label="y")
+    assert "score is missing on 1 of 3,000 rows, first at position 2500" in found.message
+
+
+def test_an_unchanged_model_is_skipped(files):
+    both = {"model": large.model, "baseline": lambda batch: large.model(batch)}
+    assert result(files, metrics.auc().change() > 0, label="y", **both).status == "skipped"
+
+
+def test_a_disk_that_cannot_take_the_spill(files, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
+    found = result(files, column("id").unique())
+    assert found.status == "error"
+    assert "set TMPDIR to another disk" in found.message
+
+
+@pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="it lists a process's open files")  # noqa: PTH112
+def test_a_kill_leaves_no_file(files, tmp_path):
+    script = f"""
+import glob, os, signal, mlci, mlci.parts.frames, mlci.parts.pool
+mlci.parts.frames.PART_ROWS, mlci.parts.pool.UNSPILLED_BYTES = 700, 0
+def model(batch):
+    if any("{tmp_path}" in os.path.realpath(fd) for fd in glob.glob("/proc/self/fd/*")):
+        os.kill(os.getpid(), signal.SIGKILL)
+    return batch["signal"]
+checks = [mlci.column("prediction").mean() > 0]
+mlci.Suite(mlci.Data("{files}"), model=mlci.Model(model), checks=checks).run()
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | {"TMPDIR": str(tmp_path)}
+    )
+    assert done.returncode == -signal.SIGKILL
+    assert list(tmp_path.iterdir()) == []
