@@ -15,8 +15,13 @@ def columns(copies: int = 1) -> tuple[list[str], dict[str, list[str]]]:
     return [f"number{i}" for i in range(12 * copies)], texts
 
 
-def make_table(rows: int, *, broken: bool, copies: int = 1) -> pl.DataFrame:
-    random, (numbers, texts) = np.random.default_rng(rows), columns(copies)
+def make_table(
+    rows: int, *, broken: bool, copies: int = 1, seed: int | None = None
+) -> pl.DataFrame:
+    random, (numbers, texts) = (
+        np.random.default_rng(rows if seed is None else seed),
+        columns(copies),
+    )
     made = {name: pl.Series(random.normal(50, 10, rows)) for name in numbers}
     for name, values in texts.items():
         made[name] = pl.Series(values).gather(random.integers(0, len(values), rows))

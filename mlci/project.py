@@ -32,6 +32,18 @@ class Site:
         in_file = "__file__" in self.namespace and Path(self.file).is_file()
         return find_root(Path(self.file).parent if in_file else Path.cwd())
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A cluster's worker gets the root, and not the module's variables."""
+        return _SentSite, (self.file, self.line, {}, self.root())
+
+
+@dataclass(frozen=True)
+class _SentSite(Site):
+    found: Path
+
+    def root(self) -> Path:
+        return self.found
+
 
 def find_root(start: Path) -> Path:
     """The nearest folder from `start` upward with pyproject.toml or .git, else the current one."""

@@ -98,10 +98,10 @@ def is_one_of(table: Table, name: str, bound: Bound, cell: pl.Expr | None = None
         forms = {unicodedata.normalize(f, v) for v in allowed for f in ("NFC", "NFD")}
         return cell.cast(pl.String).is_in(sorted(forms.union(allowed)))
     if dtype.is_float():
-        return cell.is_in(pl.Series([float(value) for value in allowed], dtype=dtype).implode())
+        return cell.is_in(pl.lit([float(value) for value in allowed], pl.List(dtype)))
     if dtype.is_integer() or dtype == pl.Boolean:
         whole = [int(value) for value in allowed if float(value).is_integer()]
-        return cell.cast(pl.Int128).is_in(pl.Series(whole, dtype=pl.Int128).implode())
+        return cell.cast(pl.Int128).is_in(pl.lit(whole, pl.List(pl.Int128)))
     return pl.any_horizontal(operator.eq(*_operands(dtype, cell, value)) for value in allowed)
 
 

@@ -13,6 +13,7 @@ from mlci.errors import DataError
 from mlci.explain.binning import can_bin
 from mlci.explain.outputs import has_fractions
 from mlci.models.names import PREDICTION
+from mlci.parts.frames import selected
 
 GivenLoss = pl.Expr | Literal["brier"] | None
 
@@ -54,8 +55,8 @@ def loss_of(table: Table, given: GivenLoss = None, *others: Table) -> Loss:
 def with_old_loss(table: Table, given: GivenLoss = None) -> tuple[Table, Loss, pl.Expr]:
     """The table with the baseline's loss added, the new model's loss, and the added column."""
     assert table.baseline is not None
-    old = loss_of(table.baseline, given, table).values.alias("__old_loss")
-    extended = table.with_columns(table.baseline.frame.select(old).collect())
+    old = loss_of(table.baseline, given, table).values
+    extended = table.with_columns(selected(table.baseline.frame, __old_loss=old))
     return extended, loss_of(table, given, table.baseline), pl.col("__old_loss")
 
 

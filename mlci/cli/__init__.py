@@ -81,6 +81,9 @@ def run(
     gate_each: Annotated[
         bool, typer.Option("--gate-each", help="Gate every commit, and not only the last.")
     ] = False,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
     markdown: Annotated[Path | None, typer.Option(help="Write a summary to this file.")] = None,
     junit: Annotated[Path | None, typer.Option(help="Write JUnit XML to this file.")] = None,
     as_json: AsJson = False,
@@ -93,6 +96,7 @@ def run(
         only=suite or [],
         push=push,
         gate_each=gate_each,
+        scheduler=scheduler,
         as_json=as_json,
         markdown=markdown,
         junit=junit,

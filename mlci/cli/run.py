@@ -29,6 +29,7 @@ class Options:
     only: Sequence[str]
     push: bool
     gate_each: bool
+    scheduler: str | None
     as_json: bool
     markdown: Path | None
     junit: Path | None
@@ -39,7 +40,10 @@ def judge_commits(revisions: str | None, options: Options) -> int:
     root, out = find_root(Path.cwd()), sys.stderr if options.as_json else sys.stdout
     runs: list[Run] = []
     # What a user's code prints must not end up in the JSON.
-    with Workspace(options.baseline) as workspace, redirect_stdout(sys.stderr):
+    with (
+        Workspace(options.baseline, client=options.scheduler) as workspace,
+        redirect_stdout(sys.stderr),
+    ):
         ledger = workspace.ledger(root)
         if options.push:
             ledger.fetch_if_reachable()

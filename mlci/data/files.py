@@ -145,4 +145,4 @@ def _read_parquet(paths: list[Path], partitions: pl.DataFrame, roles: Roles) -> 
     table = Table.of(frame, frame.select(pl.len()).collect().item(), roles, to_pandas)
     if pl.Categorical in table.schema.values():
         table = replace(table, to_pandas=with_saved_categories)
-    return replace(table, in_memory=False)
+    return replace(table, in_memory=False, files=list(zip(paths, parts, strict=True)))

@@ -15,13 +15,23 @@ if TYPE_CHECKING:
 
 
 def is_table(source: object) -> bool:
-    return isinstance(source, pl.LazyFrame) or hasattr(source, "__arrow_c_stream__")
+    is_lazy = isinstance(source, pl.LazyFrame) or _is_dask(source)
+    return is_lazy or hasattr(source, "__arrow_c_stream__")
+
+
+def _is_dask(source: object) -> bool:
+    dask = sys.modules.get("dask.dataframe")
+    return dask is not None and isinstance(source, dask.DataFrame)
 
 
 def read_frame(source: Any, roles: Roles) -> Table:
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(source, pandas.DataFrame):
         return _read_pandas(source, roles)
+    if _is_dask(source):
+        from mlci.data.dask_frames import read_dask
+
+        return read_dask(source, roles)
     if isinstance(source, pl.LazyFrame):
         # Collected once: a query may order its rows differently each time that it runs.
         source = source.collect()

@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -32,6 +33,10 @@ class Revisions:
         self._held = ExitStack()
         self._exports: dict[str, Path] = {}
         self._set_up: set[tuple[str, Path, str]] = set()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A cluster's worker makes exports of its own, which go when it drops the work."""
+        return _on_worker, (self.repository.top,)
 
     def outputs(self, model: Model, record: ModelRecord, commit: str, table: Table) -> pl.DataFrame:
         project = model.site.root().relative_to(self.repository.top)
@@ -116,3 +121,7 @@ class Revisions:
                 call(model.setup, top / project, what, model.timeout, **variables)
             self._set_up.add((commit, project, model.setup))
         return Tree(top / project, top, self.repository.top)
+
+
+def _on_worker(top: Path) -> Revisions:
+    return Revisions(Repository(top))

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("mlci")
     group.addoption("--mlci-baseline", metavar="REV", help="compare models with this revision's")
+    group.addoption("--mlci-scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     group.addoption("--mlci-record", action="store_true", help="record the run in the ledger")
     group.addoption("--mlci-push", action="store_true", help="record, and push the ledger")
     group.addoption("--mlci-markdown", metavar="PATH", type=Path, help="write a summary")

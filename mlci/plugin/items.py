@@ -60,6 +60,7 @@ def workspace_of(config: pytest.Config) -> Workspace:
             config.option.mlci_baseline,
             isolated=not config.getoption("usepdb", False),
             shared=folder and Path(folder, "predictions"),
+            client=config.option.mlci_scheduler,
         )
         config.add_cleanup(config.stash[_WORKSPACE].close)
     return config.stash[_WORKSPACE]
