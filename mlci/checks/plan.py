@@ -42,7 +42,8 @@ class Estimate:
 
     def interval(self, level: float) -> Interval:
         low, high = self.bounds(level) if self.bounds else UNBOUNDED
-        return max(low, self.limits[0]), min(high, self.limits[1])
+        least, most = self.limits
+        return min(max(low, least), most), max(min(high, most), least)
 
 
 class Later(Mapping[str, Any]):
