@@ -1,6 +1,7 @@
 """Which commit a model is compared with."""
 
 import os
+from functools import partial
 
 from mlci.errors import HistoryError
 from mlci.history.actions import Job
@@ -19,21 +20,40 @@ def default_baseline(ledger: Ledger, commit: str | None) -> str | None:
     job = Job.current(repository.top) if commit in (None, head) else None
     if job and job.proposes and (base := _base(job, repository)):
         return repository.resolve(base)
-    if commit is None and repository.is_dirty and not job:
-        before = head
-    else:
-        before = repository.parent(commit or repository.resolve("HEAD"))
-    blocked_against = None
-    for earlier in repository.ancestors(before) if before and ledger.commits() else ():
-        if (run := ledger.verdict(earlier)) and run.passed and run.gated:
-            return earlier
+    is_edited = commit is None and repository.is_dirty
+    if is_edited and not job:
+        return _last_sound(ledger, head) or head
+    before = repository.parent(commit or repository.resolve("HEAD"))
+    found = _last_sound(ledger, before)
+    if not found and job and job.event == "push":
+        found = _before_push(job, repository)
+    if is_edited and job and head and _replaces_head(job, ledger, head, found or before):
+        return _last_sound(ledger, head) or head
+    return found or before
+
+
+def _last_sound(ledger: Ledger, newest: str | None) -> str | None:
+    """The newest commit that passed, else what the oldest blocked one was compared with."""
+    repository, blocked_against = ledger.repository, None
+    for commit in repository.ancestors(newest) if newest and ledger.commits() else ():
+        if ledger.has_passed(commit):
+            return commit
         # Were a blocked model the baseline, any later commit would pass as "unchanged".
-        for run in ledger.runs(earlier)[-1:]:
+        for run in ledger.runs(commit)[-1:]:
             if not run.passed and any(r.blocks and r.compares for r in run.results):
-                blocked_against = run.baseline if run.baseline != head else None
-    if blocked_against:
-        return repository.resolve(blocked_against)
-    return (_before_push(job, repository) if job and job.event == "push" else None) or before
+                blocked_against = run.baseline if run.baseline != repository.head else None
+    return blocked_against and repository.resolve(blocked_against)
+
+
+def _replaces_head(job: Job, ledger: Ledger, head: str, earlier: str | None) -> bool:
+    """Whether the job has made HEAD's own change anew, as by retraining, and must beat that.
+
+    A job that only rewrote a lock file, or that must judge a push, would compare HEAD with itself.
+    """
+    if job.event == "push" and not ledger.has_passed(head):
+        return False
+    changed = partial(ledger.repository.names, "diff", "--name-only")
+    return earlier is None or not set(changed(head, "--")).isdisjoint(changed(earlier, head, "--"))
 
 
 def _base(job: Job, repository: Repository) -> str | None:
