@@ -36,7 +36,14 @@ def weakened(repository: Repository, root: Path, baseline: str) -> list[str]:
             found.append(f"Loosened {title} from {old.text} to {new.text}")
         elif new.rest != old.rest:
             found.append(f"Changed {title} from {old.text} to {new.text}")
+        elif new.options != old.options:
+            found.append(f"Changed {title} from {_only_in(old, new)} to {_only_in(new, old)}")
     return found
+
+
+def _only_in(one: Demand, other: Demand) -> str:
+    shared = set(other.options)
+    return ", ".join([option for option in one.options if option not in shared][:5]) or "without it"
 
 
 def _demands(root: Path, out: Path) -> dict[tuple[str, str], Demand]:
