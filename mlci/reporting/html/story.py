@@ -1,6 +1,5 @@
 """All that a report tells, gathered from a run, its suites' rows and the ledger."""
 
-import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -10,6 +9,7 @@ from mlci.errors import DeclarationError, NoRepository
 from mlci.history.alerts import Alert, episodes
 from mlci.history.ledger import Ledger
 from mlci.history.repository import short
+from mlci.project import settings
 from mlci.reporting.html.portrait import Portrait
 from mlci.results import Result, Run
 from mlci.testsets.budget import Standing, budgets
@@ -84,9 +84,7 @@ class Story:
 
     def words(self, topic: str, suite: str) -> dict[str, str]:
         """The team's own, from `[tool.mlci.TOPIC]` and its table for the suite."""
-        file = self.root / "pyproject.toml"
-        settings = tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
-        given = settings.get("tool", {}).get("mlci", {}).get(topic, {})
+        given = settings(self.root).get(topic, {})
         if not isinstance(given, dict):
             raise DeclarationError(f"tool.mlci.{topic} in pyproject.toml must be a table of texts")
         own = given[suite] if isinstance(given.get(suite), dict) else {}
