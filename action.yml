@@ -25,6 +25,9 @@ outputs:
   passed:
     description: '"true" or "false".'
     value: ${{ steps.judge.outputs.passed }}
+  commit:
+    description: The commit that was judged; empty if the run stopped without a verdict.
+    value: ${{ steps.judge.outputs.commit }}
   baseline:
     description: The commit that the model was compared with.
     value: ${{ steps.judge.outputs.baseline }}
@@ -60,11 +63,11 @@ runs:
 
     - name: Write the report
       id: report
-      if: steps.judge.outputs.passed != ''
+      if: steps.judge.outputs.commit != ''
       shell: bash
       working-directory: ${{ inputs.working-directory }}
       run: |
-        if python -m mlci report --out "$RUNNER_TEMP/mlci-report.html"; then
+        if python -m mlci report HEAD --out "$RUNNER_TEMP/mlci-report.html"; then
           echo "path=$RUNNER_TEMP/mlci-report.html" >> "$GITHUB_OUTPUT"
         fi
 

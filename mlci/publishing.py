@@ -1,22 +1,28 @@
 """Tells a CI system what was judged. Nothing here can change a verdict."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TextIO
 
 from mlci.errors import HistoryError, MlciError
 from mlci.history.actions import TOKENS, Job
 from mlci.history.alerts import of_runs, served
 from mlci.history.ledger import Ledger
-from mlci.reporting.annotations import Places, annotations
-from mlci.reporting.markdown import Page
+from mlci.history.repository import Repository
+from mlci.reporting.annotations import Places, annotations, command
+from mlci.reporting.markdown import BLOCKED, Page, plain
 from mlci.results import Run
+from mlci.text import listing
 from mlci.weakening import weakened
 from mlci.workspace import Workspace
 
 _SUMMARY_BYTES = 1 << 20
+
+Text = Callable[[int], str]
+"""Markdown of at most so many bytes."""
 
 
 def publish(
@@ -26,28 +32,47 @@ def publish(
     job = Job.current(root)
     if not runs or not (job or markdown):
         return []
-    page, top = Page(runs[-1], others=runs[:-1]), root
+    page = Page(runs[-1], others=runs[:-1])
     with suppress(HistoryError):  # the checks that need a history have said what is wrong
         ledger = workspace.ledger(root)
-        top = ledger.repository.top
         # A failed check is an alert too, but the page lists those already.
         found = [alert for alert in of_runs([page.run]) if alert.kind != "check"]
         found += [alert for alert in served(ledger).values() if not alert.resolved]
         page = replace(page, alerts=list(map(str, found)))
+        page = replace(page, caveats=list(_left_out(ledger.repository, workspace)))
         if baseline := page.run.baseline:
             changes = weakened(ledger.repository, root, baseline)
             page = replace(page, weakened=changes, before=ledger.verdict(baseline))
-    if markdown:
-        markdown.parent.mkdir(parents=True, exist_ok=True)
-        markdown.write_text(page.text(_SUMMARY_BYTES), "utf-8")
+    _to_file(markdown, page.text)
     if not job:
         return []
-    warnings = [*_to_github(job, page, runs), *page.weakened[:3]]
+    left = [r.details["left"] for r in page.run.results if r.is_gate and "left" in r.details]
+    outputs = {
+        "passed": str(all(run.passed for run in runs)).lower(),
+        "commit": page.run.commit,
+        "baseline": page.run.baseline or "",
+        "steps-left": min(left, default=""),
+    }
+    warnings = [*_to_github(job, root, page.text, outputs), *page.caveats, *page.weakened[:3]]
     in_repository = {
-        key: (Path(os.path.relpath(file, top)).as_posix(), line)
-        for key, (file, line) in places.items()
+        key: (_in_repository(file, root), line) for key, (file, line) in places.items()
     }
     return list(annotations(page.run, in_repository, warnings))
+
+
+@contextmanager
+def publishing_errors(root: Path, markdown: Path | None, out: TextIO) -> Iterator[None]:
+    """A run that stops without a verdict must not leave the last one's summary standing."""
+    try:
+        yield
+    except MlciError as error:
+        summary = f"{BLOCKED}\nThere is no verdict: {plain(str(error))}\n"
+        _to_file(markdown, lambda _: summary)
+        if job := Job.current(root):
+            print(command("error", str(error), title="mlci"), file=out)
+            for warning in _to_github(job, root, lambda _: summary, {"passed": "false"}):
+                print(command("warning", warning, title="mlci"), file=out)
+        raise
 
 
 def push_if_allowed(ledger: Ledger, root: Path) -> None:
@@ -59,18 +84,31 @@ def push_if_allowed(ledger: Ledger, root: Path) -> None:
             raise
 
 
-def _to_github(job: Job, page: Page, runs: Sequence[Run]) -> Iterator[str]:
+def _left_out(repository: Repository, workspace: Workspace) -> Iterator[str]:
+    if workspace.commit and (edited := repository.names("diff", "--name-only", "HEAD", "--")):
+        yield (
+            f"mlci run judges models as committed, without the changes to {listing(edited, 5)}. "
+            "pytest judges a model that was trained in the job."
+        )
+
+
+def _in_repository(path: str | Path, root: Path) -> str:
+    top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
+    return Path(os.path.relpath(path, top)).as_posix()
+
+
+def _to_file(markdown: Path | None, text: Text) -> None:
+    if markdown:
+        markdown.parent.mkdir(parents=True, exist_ok=True)
+        markdown.write_text(text(_SUMMARY_BYTES), "utf-8")
+
+
+def _to_github(job: Job, root: Path, text: Text, outputs: Mapping[str, object]) -> Iterator[str]:
     """Gives what went wrong."""
-    left = [r.details["left"] for r in page.run.results if r.is_gate and "left" in r.details]
-    outputs = {
-        "passed": str(all(run.passed for run in runs)).lower(),
-        "baseline": page.run.baseline or "",
-        "steps-left": min(left, default=""),
-    }
     try:
         if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
             with Path(summary).open("a", encoding="utf-8") as file:
-                file.write(page.text(_SUMMARY_BYTES - file.tell() - 1) + "\n")
+                file.write(text(_SUMMARY_BYTES - file.tell() - 1) + "\n")
         if output := os.environ.get("GITHUB_OUTPUT"):
             with Path(output).open("a", encoding="utf-8") as file:
                 file.writelines(f"{name}={value}\n" for name, value in outputs.items())
@@ -78,6 +116,6 @@ def _to_github(job: Job, page: Page, runs: Sequence[Run]) -> Iterator[str]:
         if token and job.pull_request:
             from mlci.reporting.comments import MOST_BYTES, Comments
 
-            Comments(token, job.pull_request).keep(page.text(MOST_BYTES))
+            Comments(token, job.pull_request, _in_repository(root, root)).keep(text(MOST_BYTES))
     except (MlciError, OSError) as error:
         yield str(error)

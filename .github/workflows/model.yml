@@ -2,6 +2,7 @@ name: model
 
 on:
   pull_request:
+    types: [opened, synchronize, reopened, edited] # edited: a new base needs a new verdict
   merge_group:
   push:
     branches: [main]

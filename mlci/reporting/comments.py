@@ -25,7 +25,9 @@ class _Refused(MlciError):
 
 
 class Comments:
-    def __init__(self, token: str, pull_request: int) -> None:
+    def __init__(self, token: str, pull_request: int, project: str = ".") -> None:
+        """Each project of a repository has its own comment, or one's pass would hide a block."""
+        self.marker = MARKER if project == "." else f"<!-- mlci {project.encode().hex()} -->\n"
         self.api = os.environ.get("GITHUB_API_URL", "https://api.github.com").rstrip("/")
         self.issues = f"{self.api}/repos/{os.environ.get('GITHUB_REPOSITORY')}/issues"
         self.token, self.thread = token.strip(), f"{self.issues}/{pull_request}/comments"
@@ -34,7 +36,7 @@ class Comments:
         # Each try starts by looking, since a post that seemed to fail may have been taken.
         for tries_left in reversed(range(_ATTEMPTS)):
             try:
-                return self._write({"body": MARKER + text})
+                return self._write({"body": self.marker + text})
             except _Refused as refusal:
                 if not tries_left or refusal.wait is None or refusal.wait > _LONGEST_WAIT:
                     raise
@@ -53,7 +55,7 @@ class Comments:
         for _ in range(_MOST_PAGES):
             page = self._ask("GET", url)
             for comment in page.json():
-                if (comment.get("body") or "").startswith(MARKER) and self._is_ours(comment):
+                if (comment.get("body") or "").startswith(self.marker) and self._is_ours(comment):
                     yield comment
             url = page.links.get("next", {}).get("url", "")
             if not url.startswith(f"{self.api}/"):  # the token goes nowhere else

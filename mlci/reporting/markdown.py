@@ -3,22 +3,31 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 from mlci.history.repository import short
 from mlci.reporting.terminal import cells, counts, label
 from mlci.results import Result, Run
 from mlci.text import show
 
-_SPECIAL = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[^\w\s]")
+_SPECIAL = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?i:(?<=www))\.|^[^\w\s&]")
 _LONGEST_TEXT = 1500
+_CUT = "\n*Cut short here; the job's log has the rest.*"
+BLOCKED = "## ❌ mlci: blocked\n"
+_TABLE = """
+### New against baseline
+
+| Status | Check | New | Baseline | Value | Bound | 95% interval |
+|---|---|--:|--:|--:|---|---|"""
 _MARKS = {"passed": "✅", "skipped": "➖", "warning": "⚠️"}
 
 
 def plain(text: str) -> str:
-    """Text that stays text: no markup, link, mention or reference to an issue."""
+    """Text that stays text: no markup, link, emoji, mention or reference to an issue."""
     line = " ".join(text[:_LONGEST_TEXT].split()) + "…" * (len(text) > _LONGEST_TEXT)
-    line = _SPECIAL.sub(lambda found: f"\\{found[0]}", line.replace("&", "&amp;"))
-    return re.sub(r"[@#](?=\w)", "\\g<0>\u200b", line).replace("<", "&lt;").replace("\\&", "&")
+    line = _SPECIAL.sub(r"\\\g<0>", line.replace("&", "&amp;").replace("<", "&lt;"))
+    line = re.sub(r"^(\d+)(?=[.)] )", r"\1\\", line)  # or it would start a list
+    return re.sub(r"[@#](?=\w)|:(?=[\w+-]+:)", "\\g<0>\u200b", line)
 
 
 @dataclass(frozen=True)
@@ -30,41 +39,48 @@ class Page:
     """Earlier commits that were judged along with it."""
     alerts: Sequence[str] = ()
     weakened: Sequence[str] = ()
+    caveats: Sequence[str] = ()
 
     def text(self, most_bytes: int) -> str:
-        """Cut at a line's end. The long table comes last, so that it is what gets cut."""
-        kept: list[str] = []
-        closing = "\n\n*Cut short here; the job's log has the rest.*\n"
-        room = most_bytes - len(closing)
-        for line in self._lines():
-            if (room := room - len(line.encode()) - 1) < 0:
-                return "\n".join(kept) + closing
-            kept.append(line)
-        return "\n".join(kept) + "\n"
+        """Long sections are cut alike, so that none pushes out another."""
+        sections = [lines for lines in map(list, self._sections()) if lines]
+        for done, lines in enumerate(sorted(sections, key=_bytes)):
+            share = most_bytes // (len(sections) - done)
+            if _bytes(lines) > share:
+                ends = accumulate(_bytes([line]) for line in lines)
+                lines[sum(end <= share - _bytes([_CUT]) for end in ends) :] = [_CUT]
+            most_bytes -= _bytes(lines)
+        return "".join(f"{line}\n" for lines in sections for line in lines)
 
-    def _lines(self) -> Iterator[str]:
-        run, results = self.run, self.run.results
-        passed = all(one.passed for one in (run, *self.others))
-        yield f"## {'✅ mlci: passed' if passed else '❌ mlci: blocked'}\n"
+    def _sections(self) -> Iterator[Iterable[str]]:
+        results = sorted(self.run.results, key=lambda r: (not r.blocks, r.holds))
+        notable = [result for result in results if not result.holds]
+        yield self._verdict()
+        yield _section("What to look at", map(_finding, notable))
+        yield [_TABLE, *map(self._row, results)]
+        slices = (one["text"] for r in notable for one in r.details.get("slices", [])[:3])
+        yield _section("Worst slices", map(plain, dict.fromkeys(slices)))
+        yield _section("Alerts", map(plain, self.alerts))
+        yield _section("Test sets", dict.fromkeys(_budget(r) for r in results if _has_set(r)))
+        yield _section("Checks that this change loosened or removed", map(plain, self.weakened))
+        yield _section("Earlier commits", map(_earlier, self.others))
+
+    def _verdict(self) -> Iterator[str]:
+        run = self.run
+        if not all(one.passed for one in (run, *self.others)):
+            yield BLOCKED
+        else:
+            yield f"## ✅ mlci: passed{'' if run.complete else ' in part'}\n"
         judged = f"{short(run.commit)} " if run.commit else ""
         against = f"against {short(run.baseline)}" if run.baseline else "with no baseline"
-        yield f"{counts(results)} ({judged}{against})."
+        yield f"{counts(run.results)} ({judged}{against})."
+        if run.passed and not run.complete:
+            yield "Some checks were left out."
         if run.override:
             yield f"\n**Let through by an override:** {plain(run.override)}"
-        notable = sorted((r for r in results if not r.holds), key=lambda r: not r.blocks)
-        yield from _section("What to look at", (_finding(result) for result in notable))
-        yield from _section(
-            "Checks that this change loosened or removed", map(plain, self.weakened)
-        )
-        slices = (one["text"] for r in notable for one in r.details.get("slices", [])[:3])
-        yield from _section("Worst slices", map(plain, dict.fromkeys(slices)))
-        yield from _section("Alerts", map(plain, self.alerts))
-        yield from _section("Test sets", dict.fromkeys(_budget(r) for r in results if _has_set(r)))
-        yield from _section("Earlier commits", map(_earlier, self.others))
-        yield "\n### New against baseline\n"
-        yield "| Status | Check | New | Baseline | Value | Bound | 95% interval |"
-        yield "|---|---|--:|--:|--:|---|---|"
-        yield from map(self._row, sorted(results, key=lambda r: (not r.blocks, r.holds)))
+        if self.weakened:
+            yield "\n⚠️ **This change alters what is checked:** see the list below."
+        yield from (f"\n⚠️ {plain(caveat)}" for caveat in self.caveats)
 
     def _row(self, result: Result) -> str:
         word, _, value, bound, interval = cells(result)
@@ -77,6 +93,10 @@ class Page:
         pair = ["" if number is None else show(number) for number in (new, old)]
         texts = map(plain, (": ".join(dict.fromkeys(key)), *pair, value, bound, interval))
         return f"| {_MARKS.get(word, '❌')} {word} | {' | '.join(texts)} |"
+
+
+def _bytes(lines: Iterable[str]) -> int:
+    return sum(len(line.encode()) + 1 for line in lines)
 
 
 def _section(title: str, items: Iterable[str]) -> Iterator[str]:

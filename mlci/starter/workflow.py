@@ -17,6 +17,7 @@ name: mlci
 # No path filters: a required check must always report. An unchanged model costs no step.
 on:
   pull_request:
+    types: [opened, synchronize, reopened, edited] # edited: a new base needs a new verdict
   merge_group:
   push:
     branches: [{branch}]

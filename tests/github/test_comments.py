@@ -1,12 +1,15 @@
 import time
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
 
 from mlci.errors import MlciError
 from mlci.reporting import comments
 from mlci.reporting.annotations import annotations
 from mlci.reporting.comments import MARKER, MOST_BYTES, Comments
-from mlci.reporting.markdown import Page
+from mlci.reporting.markdown import Page, plain
 from mlci.results import Result, Run
 
 
@@ -27,6 +30,12 @@ def test_ours_is_found_beyond_the_first_page_and_nobody_elses_is_touched(api):
         f"{MARKER}pasted",
         f"{MARKER}second",
     ]
+
+
+def test_each_project_keeps_its_own(api):
+    for project in (".", "a", "b -->", "a"):
+        Comments(api.token, 1, project).keep(project)
+    assert [body.split("\n")[1] for body in api.bodies(1)] == [".", "a", "b -->"]
 
 
 def test_twins_from_a_race_become_one(api):
@@ -60,9 +69,19 @@ def test_a_huge_run_stays_within_githubs_limits(api):
     run = Run(
         commit="a" * 40, subject="", baseline=None, passed=False, complete=True, results=results
     )
-    Comments(api.token, 1).keep(Page(run).text(MOST_BYTES))
+    Comments(api.token, 1).keep(Page(run, weakened=["Removed the gate"]).text(MOST_BYTES))
+    assert api.bodies(1)[0].endswith("- Removed the gate\n")
     assert 50_000 < len(api.bodies(1)[0].encode()) < 60_000
     assert len(Page(run).text(1 << 20).encode()) <= 1 << 20
     assert list(annotations(run, {}, []))[9:] == [
         "::error title=mlci::2991 more are in the job summary"
     ]
+
+
+@given(st.lists(st.sampled_from([*"\\&<>`*_[]()|~#!-+=.: a1", "&lt;", "1. ", "<b>"])).map("".join))
+def test_a_markdown_parser_reads_back_the_same_text(text):
+    tokens = MarkdownIt().enable("strikethrough").parse(plain(text))
+    assert [token.type for token in tokens[:1]] in ([], ["paragraph_open"])
+    parts = [part for token in tokens for part in token.children or ()]
+    assert {part.type for part in parts} <= {"text"}
+    assert "".join(part.content for part in parts).replace("\u200b", "") == " ".join(text.split())

@@ -1,9 +1,16 @@
+import json
 import re
 import shutil
+from datetime import UTC, datetime
 from xml.etree import ElementTree
 
 import pytest
 from support import ROOT
+
+from mlci.history.alerts import Alert, record
+from mlci.history.baseline import default_baseline
+from mlci.history.ledger import Ledger
+from mlci.history.repository import Repository
 
 SUITE = """
 import mlci
@@ -18,9 +25,13 @@ ages = mlci.Suite(mlci.Data("data.csv", id="id", label="y"), model=mlci.Model("p
 """
 
 
-def cut_at(project, age):
+def trained(project, age):
     rows = "".join(f"{row},{int(row >= age)}\n" for row in range(100))
-    return project.write("p.csv", f"id,prediction\n{rows}").commit(f"Cut at {age}")
+    return project.write("p.csv", f"id,prediction\n{rows}")
+
+
+def cut_at(project, age):
+    return trained(project, age).commit(f"Cut at {age}")
 
 
 @pytest.fixture
@@ -75,6 +86,41 @@ def test_a_push_is_compared_with_the_last_commit_that_passed(github, base):
     assert f"against {base[:7]}" in job.summary
 
 
+@pytest.mark.parametrize(
+    ("event", "edited", "against_head"),
+    [("schedule", "p.csv", True), ("schedule", ".gitignore", False), ("push", "p.csv", False)],
+)
+def test_a_model_retrained_in_a_job_must_beat_heads(
+    github, base, monkeypatch, event, edited, against_head
+):
+    head = cut_at(github.developer, 60)
+    job = github.push()
+    job.checkout.write(edited, "anew")
+    for name, value in (job.variables | {"GITHUB_EVENT_NAME": event}).items():
+        monkeypatch.setenv(name, value)
+    found = default_baseline(Ledger(Repository(job.checkout.path)), None)
+    assert found == (head if against_head else base)
+
+
+def test_json_stays_json_beside_annotations_alerts_and_edits(github, base):
+    team, now = github.developer, datetime.now(UTC)
+    about = {"id": "1", "source": "live", "suite": "ages", "kind": "drift", "check": "drift"}
+    ledger = Ledger(Repository(team.path))
+    record(ledger, [Alert(message="age has risen", first_seen=now, last_seen=now, **about)])
+    ledger.push()
+    cut_at(team, 60)
+    job = github.pull_request(1)
+    trained(job.checkout, 50)
+    done = job.checkout.mlci("run", "--json", **job.variables)
+    assert [run["passed"] for run in json.loads(done.stdout)] == [False]
+    assert re.findall(r"^::(\w+) (\w+)", done.stderr, re.M) == [
+        ("error", "file"),
+        ("warning", "title"),
+    ]
+    assert "### Alerts\n\n- ages: drift: age has risen" in job.summary
+    assert "without the changes to 'p.csv'" in job.summary
+
+
 def test_the_summary_shows_what_a_change_loosened_or_removed(github, base):
     team = github.developer
     looser = SUITE.replace(">= 0.5", ">= 0.4").replace("120", "200").replace(">= 10", ">= 20")
@@ -83,7 +129,8 @@ def test_the_summary_shows_what_a_change_loosened_or_removed(github, base):
     )
     cut_at(team, 60)
     job = github.pull_request(1)
-    assert job.pytest() == 0
+    assert job.pytest("-k", "not mean") == 0
+    assert job.summary.startswith("## ✅ mlci: passed in part")
     assert re.findall(r"^- (\w+ ages: [\w.]+)", job.summary, re.M) == [
         "Changed ages: age.between",
         "Loosened ages: accuracy",
@@ -164,7 +211,7 @@ def test_the_action_installs_its_own_version(github, base, tmp_path):
     # pip reads its "no" options the other way round.
     offline = {"PIP_NO_INDEX": "1", "PIP_NO_DEPS": "1", "PIP_NO_BUILD_ISOLATION": "0"}
     job.variables |= offline | {"PIP_TARGET": str(tmp_path / "site")}
-    job.action(install="true", extras="onnx")
+    job.action(install="true", extras="onnx", baseline="unknown")  # which ends the run early
     assert (tmp_path / "site/mlci/py.typed").exists(), job.log
 
 
