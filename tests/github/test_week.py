@@ -1,3 +1,4 @@
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -68,6 +69,7 @@ def test_a_teams_week(github, api):
     assert job.action() == 0, job.log
     assert job.outputs | {"report": ""} == {
         "passed": "true",
+        "commit": job.variables["GITHUB_SHA"],
         "baseline": first,
         "steps-left": "2",
         "report": "",
@@ -96,6 +98,8 @@ def test_a_teams_week(github, api):
     team.git("checkout", "-q", "-B", "docs", "main")
     team.write("README.md", "A model.").commit("Describe the model")
     job = github.pull_request(3, fork=True)
+    assert job.pytest("-k", "better") == 0
+    assert re.search(r"skipped better: .*\nalarm +Test set \w+ has 1 step left", job.log)
     assert (job.action(token="read-only"), job.outputs["steps-left"]) == (0, "1"), job.log
     assert "::warning title=mlci::the pull request's comment was not updated" in job.log
 
