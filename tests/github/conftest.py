@@ -115,8 +115,11 @@ class Job:
     def pytest(self, *arguments, **variables):
         return self.run(sys.executable, "-m", "pytest", *arguments, **variables)
 
-    def action(self, **given):
-        """Runs action.yml's shell steps as a runner does, and gives the last exit status."""
+    def action(self, *, report=False, **given):
+        """Runs action.yml's shell steps as a runner does, and gives the last exit status.
+
+        The report takes as long as the verdict, so it is written only where a test reads it.
+        """
         action = yaml.safe_load((ROOT / "action.yml").read_text())
         known = {"github.token": TOKEN}
 
@@ -130,7 +133,9 @@ class Job:
             name, sign, value = re.fullmatch(
                 r"(\S*) ?(==|!=) '(.*)'", step.get("if", "== ''")
             ).groups()
-            if (known.get(name, "") == value) != (sign == "=="):
+            if (known.get(name, "") == value) != (sign == "==") or (
+                step.get("id") == "report" and not report
+            ):
                 continue
             if "uses" in step:
                 self.artifact = Path(filled(step["with"]["path"])).read_text()

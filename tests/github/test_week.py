@@ -66,7 +66,7 @@ def test_a_teams_week(github, api):
 
     train(team, 0.7, "better")
     job = github.pull_request(1)
-    assert job.action() == 0, job.log
+    assert job.action(report=True) == 0, job.log
     assert job.outputs | {"report": ""} == {
         "passed": "true",
         "commit": job.variables["GITHUB_SHA"],
@@ -105,7 +105,8 @@ def test_a_teams_week(github, api):
 
     train(team, 0.9, "fork")
     job = github.pull_request(4, fork=True)
-    assert (job.action(token="read-only"), job.outputs["steps-left"]) == (1, "1"), job.log
+    assert job.action(token="read-only", report=True) == 1, job.log
+    assert (job.outputs["steps-left"], "Blocked" in job.artifact) == ("1", True)
     assert "**inconclusive** better" in job.summary
     assert "is met" not in job.summary + job.log + job.artifact
 
