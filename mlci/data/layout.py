@@ -166,7 +166,9 @@ def _without_blank_rows(cells: pl.DataFrame) -> pl.DataFrame:
     at = None
     for column in cells.get_columns()[:-1]:
         text = column if at is None else column.gather(at)
-        blank = (text < "!").fill_null(True).arg_true()  # a quick first sieve
+        if not (text.has_nulls() or (text < "!").any()):  # blank cells sort before all others
+            return cells
+        blank = (text < "!").fill_null(True).arg_true()
         blank = blank.filter((text.gather(blank).str.strip_chars() == "").fill_null(True))
         at = blank if at is None else at.gather(blank)
         if at.is_empty():

@@ -4,6 +4,7 @@ The first values nominate ways to read the column, and the way that leaves the f
 wins. A few such cells are strays. More of them make the column text.
 """
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -17,7 +18,8 @@ from mlci.data.spellings import Parse, present, unparsed
 
 _SAMPLE = 100
 _STRAY_SHARE, _FEWEST_FOR_A_STRAY = 0.01, 4
-_LIKE_A_VALUE = rf"^[-+−.,\d]|(?i:^(true|false|inf|infinity)$)|{spellings.LIKE_A_DATE}"
+_NO_VALUE = {"", *spellings.MISSING}
+_LIKE_A_VALUE = re.compile(rf"[-+−.,\d]|(?i:(true|false|inf|infinity)$)|{spellings.LIKE_A_DATE}")
 # A number would spoil a postcode or a telephone number, and a float the last digits of an id.
 _CODE, _LONG = r"^\s*(0[0-9][0-9.]*|\+[0-9]{8,})\s*$", r"^\s*[+-]?[0-9]{16,}\s*$"
 
@@ -103,9 +105,12 @@ class Survey:
     def add(self, cells: pl.Series) -> Guess:
         if len(self.sample) < _SAMPLE:
             earlier, wanted = self.sample, _SAMPLE - len(self.sample)
-            more = present(cells.head(2 * _SAMPLE)).drop_nulls()
-            more = more if len(more) >= wanted else present(cells).drop_nulls()
-            self.sample = pl.concat([earlier, more.head(wanted).alias("")])
+            # On so few cells, Python is quicker than a call to polars.
+            head = (cell.strip() for cell in cells.head(2 * _SAMPLE).to_list() if cell)
+            more = [cell for cell in head if cell not in _NO_VALUE]
+            if len(more) < wanted and len(cells) > 2 * _SAMPLE:
+                more = present(cells).drop_nulls().head(wanted).to_list()
+            self.sample = pl.Series([*earlier.to_list(), *more[:wanted]], dtype=pl.String)
             if (readings := self._nominated()) != list(self.misfits):
                 self._start(readings)
                 if len(earlier):  # these are all the values that came before
@@ -114,10 +119,11 @@ class Survey:
 
     def _nominated(self) -> list[Reading]:
         sample, options = self.sample, self.options
-        if 2 * sample.str.contains(_LIKE_A_VALUE).sum() <= len(sample):
+        cells = sample.to_list()
+        if 2 * sum(bool(_LIKE_A_VALUE.match(cell)) for cell in cells) <= len(cells):
             return []
         marks = options.decimal or "."
-        if not options.decimal and (self.decimal_commas or "," in "".join(sample.to_list())):
+        if not options.decimal and (self.decimal_commas or "," in "".join(cells)):
             marks = ".,"
         orders: list[bool | None] = [options.day_first]
         numbers = [_KEYS if self.is_key else _INTEGERS, *(_NUMBERS[mark] for mark in marks)]
