@@ -20,6 +20,7 @@ bench: export WHYLOGS_NO_ANALYTICS := True
 bench: .venv/has-bench
 	$(BIN)/python benchmarks/data_checks.py
 	$(BIN)/python benchmarks/commands.py
+	$(BIN)/python benchmarks/csv_files.py
 	$(BIN)/python benchmarks/labels.py
 	$(BIN)/python benchmarks/assertions.py
 	$(BIN)/python benchmarks/drift.py speed
