@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import date, datetime
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -63,15 +64,24 @@ def between(name: str, bound: Bound) -> Assertion:
 def one_of(name: str, bound: Bound) -> Assertion:
     def plan(table: Table) -> Plan:
         # Judged on the distinct values, whose tally other checks on the column share.
-        allowed = is_one_of(table, name, bound, pl.col("value"))
+        _comparable(table, name, bound)
+        allowed = partial(is_one_of, table, name, bound, pl.col("value"))
 
         def finish(counts: pl.DataFrame) -> Estimate:
             present, rows, missing = split_missing(counts, "value")
-            fired = present.select(pl.col("rows").filter(~allowed).sum()).item()
+            fired = present.select(pl.col("rows").filter(~allowed()).sum()).item()
             return violations(rows, rows - missing, fired)
 
         def finish_distinct(values: pl.Series, rows: int, count: int) -> Estimate:
-            return violations(rows, count, values.to_frame().select((~allowed).sum()).item())
+            # Most are listed just as they stand, and then no query is needed.
+            is_short = len(values) <= len(bound.limits)
+            if (
+                is_short
+                and bound.kinds <= {TEXT, NUMBER}
+                and {*bound.limits} >= {*values.to_list()}
+            ):
+                return violations(rows, count, 0)
+            return violations(rows, count, values.to_frame().select((~allowed()).sum()).item())
 
         shortcut = of_distinct(table.frame, pl.col(name), finish_distinct)
         return Plan((Tally(table.frame, {"value": pl.col(name)}),), finish, shortcut)

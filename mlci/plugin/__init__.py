@@ -48,6 +48,9 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, Any]:
     if hasattr(item, "mlci_payload") and (report.when == "call" or not report.passed):
         # As text, which is what xdist can send to its controller.
         report.mlci_payload = item.mlci_payload()
+        if report.skipped and isinstance(report.longrepr, tuple):  # point at the declaration
+            file, line, _ = item.reportinfo()
+            report.longrepr = (str(file), (line or 0) + 1, report.longrepr[2])
     return report
 
 
