@@ -14,7 +14,7 @@ from mlci.errors import HistoryError
 from mlci.history.repository import short
 from mlci.plugin.discovery import declarations
 from mlci.project import find_root
-from mlci.publishing import publish, push_if_allowed
+from mlci.publishing import publish, publishing_errors, push_if_allowed
 from mlci.reporting.history import run_view
 from mlci.reporting.junit import junit
 from mlci.results import Run
@@ -41,6 +41,7 @@ def judge_commits(revisions: str | None, options: Options) -> int:
     runs: list[Run] = []
     # What a user's code prints must not end up in the JSON.
     with (
+        publishing_errors(root, options.markdown, out),
         Workspace(options.baseline, client=options.scheduler) as workspace,
         redirect_stdout(sys.stderr),
     ):
