@@ -90,6 +90,7 @@ def _capped(feature: Feature) -> Feature:
 
 def _cross_fitted(features: Sequence[Feature], member: Mask, half: Mask, seed: int) -> Floats:
     from sklearn.ensemble import HistGradientBoostingClassifier
+    from threadpoolctl import threadpool_limits
 
     inputs = np.column_stack([feature.values for feature in features])
     random, scores = np.random.default_rng(seed), np.empty(len(member))
@@ -106,7 +107,9 @@ def _cross_fitted(features: Sequence[Feature], member: Mask, half: Mask, seed: i
             categorical_features=[feature.is_category for feature in features],
             random_state=seed,
         )
-        scores[~side] = trees.fit(fitted_on, member[rows]).decision_function(inputs[~side])
+        # OpenMP's threads wait on each other, which is 50 times slower where cores are shared.
+        with threadpool_limits(1, "openmp"):
+            scores[~side] = trees.fit(fitted_on, member[rows]).decision_function(inputs[~side])
     return scores
 
 
