@@ -20,6 +20,10 @@ def whole_number(name: str, value: Any, least: int = 1) -> int:
 
 
 def feature_table(features: Any) -> pl.DataFrame:
+    if isinstance(features, list) and features and isinstance(features[0], list | tuple):
+        features = np.array(features, object)
+    if getattr(features, "ndim", None) == 1 or isinstance(features, pl.Series):
+        raise DataError("features is one column, and must be a table or a matrix")
     if isinstance(features, np.ndarray) and features.ndim == 2:
         features = {
             f"x{i}": c.tolist() if c.dtype == object else c for i, c in enumerate(features.T)

@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +27,8 @@ MOST_WORK = 20_000_000_000
 _MOST_BYTES = 2**30
 _WORK_OF_A_STEP = 50_000
 _WORDS_AT_ONCE = 2**15  # stays in the processor's cache
+_WALKS, _MARGIN = 400, 3
+"""A search is refused early if a forecast is over its limit by this factor."""
 _DIGITS = 9
 """Scores that agree to this many decimals are tied."""
 
@@ -66,7 +68,7 @@ def best_slices(
 ) -> Iterator[Found]:
     """The `k` best with a positive score, best first, and the shorter first among equals."""
     search = _Search(columns, values, objective, k, min_support, max_depth, most_work)
-    search.extend((), search.everything, np.arange(len(search.bits)), len(values), 0)
+    search.extend(search.root)
     return search.finalists()
 
 
@@ -74,6 +76,16 @@ def totals_of(values: Floats) -> tuple[Floats, Floats, Floats]:
     """One slice's size, sum and sum of squares, as an objective takes them."""
     sizes, sums, squares = np.array([[len(values)], [values.sum()], [np.square(values).sum()]])
     return sizes, sums, squares
+
+
+class _Branch(NamedTuple):
+    """A slice, and the conditions to try on it. `idle` of its own left out no row."""
+
+    path: tuple[int, ...]
+    rows: Words
+    candidates: Indices
+    size: float
+    idle: int
 
 
 class _Search:
@@ -89,7 +101,8 @@ class _Search:
     ) -> None:
         self.columns, self.values, self.objective = columns, values, objective
         self.k, self.min_support, self.max_depth = k, min_support, max_depth
-        self.work_left = most_work
+        self.work_left = self.most_work = most_work
+        self.next_forecast = most_work - most_work // 20
         self.leaders: list[tuple[float, int]] = []
         """A heap of the k best scores that are certain, each with minus its slice's depth."""
         self.contenders: list[tuple[float, int, tuple[int, ...], bool]] = []
@@ -102,6 +115,7 @@ class _Search:
         self.weights = np.column_stack([np.ones(len(highs)), highs, lows, *squares])
         self.everything = np.packbits(slots < len(values)).view(np.uint64)
         self._index_conditions(slots)
+        self.root = _Branch((), self.everything, np.arange(len(self.bits)), len(values), 0)
 
     def _index_conditions(self, slots: Indices) -> None:
         """A bitset for each condition that could be part of a slice with a positive score."""
@@ -124,11 +138,41 @@ class _Search:
                 packed = np.packbits(laid_out == code).view(np.uint64)
                 np.bitwise_and(packed, self.everything, out=next(bitsets))
 
-    def extend(
-        self, path: tuple[int, ...], rows: Words, candidates: Indices, size: float, idle: int
-    ) -> None:
-        """Tries each candidate on a slice. `idle` of the slice's conditions left out no row."""
-        depth = len(path) + 1
+    def extend(self, branch: _Branch) -> None:
+        if self.work_left < self.next_forecast:
+            self._refuse_if_hopeless()
+        candidates, totals = self._hopeful(branch)
+        if len(candidates):
+            self._offer(branch.path, candidates, totals)
+        for at in self._extensible(branch, candidates):
+            if narrower := self._narrowed(branch, candidates, totals, at):
+                self.extend(narrower)
+
+    def _refuse_if_hopeless(self) -> None:
+        """Forecasts the whole search's work from random walks down it (Knuth, 1975)."""
+        random, left = np.random.default_rng(0), self.work_left
+        top = self._hopeful(self.root)
+        forecasts: list[float] = []
+        while len(forecasts) < _WALKS and left - self.work_left < self.most_work / 50:
+            branch, (candidates, totals), alike, work = self.root, top, 1.0, 0.0
+            while choices := self._extensible(branch, candidates):
+                at, before = choices[random.integers(len(choices))], self.work_left
+                if not (narrower := self._narrowed(branch, candidates, totals, at)):
+                    break
+                branch, (candidates, totals) = narrower, self._hopeful(narrower)
+                alike *= len(choices)
+                work += alike * (before - self.work_left)
+            forecasts.append(work)
+        # A rare walk can make the mean, so it is the lower of two halves' that counts.
+        halves = (forecasts[::2] or [0], forecasts[1::2] or [0])
+        if min(map(np.mean, halves)) > _MARGIN * self.most_work:
+            raise SearchTooLarge
+        # The bar rises as the search goes on, so it is asked again each time the work has doubled.
+        self.work_left, self.next_forecast = left, 2 * left - self.most_work
+
+    def _hopeful(self, branch: _Branch) -> tuple[Indices, Floats]:
+        """The candidates that could lead to a better slice, weakest first, with their totals."""
+        rows, candidates, depth = branch.rows, branch.candidates, len(branch.path) + 1
         pivot, needed = self.objective.hurdle(self._bar(depth), depth)
         # No part of a slice does better against the hurdle than its rows above the pivot.
         head = slice(0, int(self.falling_highs.searchsorted(-pivot)))
@@ -136,25 +180,28 @@ class _Search:
         surplus = totals[:, 1] - pivot * totals[:, 0]
         hopeful = np.flatnonzero(surplus > needed)
         if not len(hopeful):
-            return
+            return hopeful, totals[hopeful]
         candidates, surplus = candidates[hopeful], surplus[hopeful]
         totals = totals[hopeful] + self._totals(rows, candidates, slice(head.stop, None))
         large = np.flatnonzero(totals[:, 0] >= self.min_support)
         large = large[np.argsort(surplus[large], kind="stable")]
-        candidates, totals = candidates[large], totals[large]
-        self._offer(path, candidates, totals)
-        if depth == self.max_depth:
-            return
-        # Each is extended by the stronger ones only, and the strongest go first to raise the bar.
-        columns = self.column_of[candidates]
-        for at in range(len(candidates) - 2, -1, -1):
-            # With r idle conditions, a slice has 2^r - 1 shorter twins that all rank above it.
-            idle_now = idle + int(totals[at, 0] == size)
-            others = candidates[at + 1 :][columns[at + 1 :] != columns[at]]
-            if len(others) and 2**idle_now <= self.k:
-                chosen = int(candidates[at])
-                narrower = rows & self.bits[chosen]
-                self.extend((*path, chosen), narrower, others, totals[at, 0], idle_now)
+        return candidates[large], totals[large]
+
+    def _extensible(self, branch: _Branch, candidates: Indices) -> range:
+        """Each is extended by stronger ones only, and the strongest go first to raise the bar."""
+        return range(len(candidates) - 2 if len(branch.path) + 1 < self.max_depth else -1, -1, -1)
+
+    def _narrowed(
+        self, branch: _Branch, candidates: Indices, totals: Floats, at: int
+    ) -> _Branch | None:
+        # With r idle conditions, a slice has 2^r - 1 shorter twins that all rank above it.
+        idle = branch.idle + int(totals[at, 0] == branch.size)
+        chosen, others = int(candidates[at]), candidates[at + 1 :]
+        others = others[self.column_of[others] != self.column_of[chosen]]
+        if not len(others) or 2**idle > self.k:
+            return None
+        rows = branch.rows & self.bits[chosen]
+        return _Branch((*branch.path, chosen), rows, others, totals[at, 0], idle)
 
     def _totals(self, rows: Words, candidates: Indices, words: slice) -> Floats:
         """For each candidate: its size, and bounds on its sum and on its sum of squares."""

@@ -264,3 +264,24 @@ def test_a_search_past_the_limits_is_refused(monkeypatch):
     monkeypatch.setattr(search, "_MOST_BYTES", 100)
     with pytest.raises(MlciError, match="too many slices"):
         find_slices(table, errors, alpha=1.0)
+
+
+def test_a_hopeless_search_is_refused_after_a_small_part_of_the_work(monkeypatch):
+    random, left, extend = np.random.default_rng(0), [], search._Search.extend
+
+    def watched(self, branch):
+        left.append(self.work_left)
+        extend(self, branch)
+
+    monkeypatch.setattr(search._Search, "extend", watched)
+    features, errors = random.integers(0, 3, (20_000, 60)), random.random(20_000) < 0.2
+    with pytest.raises(MlciError, match="too many slices"):
+        find_slices(features, errors, alpha=1.0, min_support=50, max_depth=None)
+    assert left[-1] > 0.9 * search.MOST_WORK
+
+
+def test_rows_may_be_lists_and_one_column_is_no_table():
+    best = find_slices([[1, "a"], [1, "b"], [4, "b"], [4, "a"]], [1, 1, 0, 0], min_support=1)[0]
+    assert best.conditions == {"x0": 1}
+    with pytest.raises(MlciError, match="one column"):
+        find_slices(pl.Series([1, 2]).to_pandas(), [0, 1])
