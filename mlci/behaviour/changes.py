@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from mlci.behaviour.features import column_names, feature_columns
-from mlci.behaviour.pairs import Watched, rise, whole_number
+from mlci.behaviour.pairs import Watched, rise
 from mlci.behaviour.probing import changed_by, inputs_of, name_of, probed
 from mlci.checks.assertion import Assertion
 from mlci.checks.bound import Bound
@@ -15,6 +15,7 @@ from mlci.checks.inspector import fitted
 from mlci.data.table import Table
 from mlci.data.values import NUMBER, comparable, kind_of_type
 from mlci.errors import DataError, DeclarationError
+from mlci.explain.inputs import whole_number
 from mlci.models.changing import with_changes
 from mlci.models.names import PREDICTION
 from mlci.text import show

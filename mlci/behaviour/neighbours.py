@@ -17,13 +17,13 @@ from mlci.behaviour.pairs import (
     identify,
     paired,
     two_outputs,
-    whole_number,
 )
 from mlci.behaviour.probing import BATCH, called, inputs_of, name_of
 from mlci.checks.assertion import Assertion
 from mlci.data.table import Table
 from mlci.engine.tally import POSITION
 from mlci.errors import DataError, DeclarationError
+from mlci.explain.inputs import whole_number
 from mlci.stats.distributions import Floats
 from mlci.text import listing, show
 

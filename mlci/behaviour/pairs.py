@@ -11,7 +11,7 @@ from mlci.checks.inspector import per_table
 from mlci.checks.metrics.classes import prediction
 from mlci.checks.plan import Estimate, Plan
 from mlci.data.table import Table
-from mlci.data.values import NUMBER, kind_of_type, plain, python_values
+from mlci.data.values import NUMBER, kind_of_type, python_values
 from mlci.engine.tally import Tally
 from mlci.errors import DataError, DeclarationError
 from mlci.models.names import CLASS_SCORE, PREDICTION, SCORE, is_output
@@ -137,9 +137,3 @@ def identify(table: Table, *positions: int) -> tuple[str, list[Any]]:
     if key is None or key not in table.schema:
         return "position", list(positions)
     return key, table.frame.select(pl.col(key).gather(positions)).collect().to_series().to_list()
-
-
-def whole_number(name: str, value: Any, least: int = 1) -> int:
-    if not isinstance(plain(value), int) or value < least:
-        raise DeclarationError(f"{name} is a whole number from {least}, not {value!r}")
-    return int(value)

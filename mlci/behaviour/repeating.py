@@ -11,7 +11,6 @@ from mlci.behaviour.pairs import (
     identify,
     paired,
     two_outputs,
-    whole_number,
 )
 from mlci.checks.assertion import Assertion
 from mlci.checks.bound import Bound
@@ -20,6 +19,7 @@ from mlci.checks.measure import Measure
 from mlci.checks.plan import Plan
 from mlci.data.table import Table
 from mlci.errors import DeclarationError
+from mlci.explain.inputs import whole_number
 from mlci.models.changing import predicted_again, rows_at
 from mlci.models.names import PREDICTION, SECONDS
 from mlci.text import listing, plural
