@@ -9,14 +9,13 @@ import polars as pl
 
 from mlci.engine import query
 from mlci.engine.tally import ALL_FOLDS, ANSWER, FOLD, Around, Digest, Tally
+from mlci.parts import columns
 from mlci.parts.frames import Parts, Span, hashed, rows_that_fit, split
 from mlci.parts.pool import Held
 
 _SUMS = ("rows", "count", "sum")
 _GROUP = "__all"
 """One more key, so that a tally without groups has one group."""
-_SAMPLED = 200
-"""Values for each partition, to cut a range by."""
 
 
 def digested(tallies: Sequence[Tally], parts: Parts) -> dict[Tally, pl.DataFrame]:
@@ -40,7 +39,7 @@ def digested(tallies: Sequence[Tally], parts: Parts) -> dict[Tally, pl.DataFrame
 def _shuffled(tallies: Sequence[Tally], parts: Parts) -> Iterator[pl.DataFrame]:
     tally, digests = tallies[0].detached(), [t.digest for t in tallies if t.digest]
     count = max(-(-parts.height // rows_that_fit(4 * len(tally.keys))), parts.pool.least_parts)
-    cuts = _cuts(tally.keys[digests[0].by[0]], parts, count) if digests[0].ordered else None
+    cuts = columns.cuts(parts, tally.keys[digests[0].by[0]], count) if digests[0].ordered else None
     count = count if cuts is None else len(cuts) + 1
     partitions = parts.shuffle(partial(_spread, tally, digests[0], cuts, count), count)
     around = _around(tally, digests[0], partitions, parts) if cuts is not None else [None] * count
@@ -50,19 +49,6 @@ def _shuffled(tallies: Sequence[Tally], parts: Parts) -> Iterator[pl.DataFrame]:
     for at in range(len(tallies)):
         answers = [each[at] for _, listed in found for each in listed]
         yield groups.with_columns(pl.Series(ANSWER, answers, dtype=pl.Object)).drop(_GROUP)
-
-
-def _cuts(key: pl.Expr, parts: Parts, count: int) -> pl.Series:
-    """Values that cut the key's range into about `count` partitions of as many rows."""
-    step = max(1, parts.height // (count * _SAMPLED))
-
-    def sample(frame: pl.LazyFrame, _: Span) -> pl.Series:
-        drawn = frame.with_row_index("__at").filter(pl.col("__at").hash(seed=0) % step == 0)
-        return drawn.select(key).collect().to_series()
-
-    values = pl.concat(parts.map(sample)).drop_nulls().sort()
-    stride = len(values) // count + 1
-    return values.gather_every(stride, stride).unique(maintain_order=True)
 
 
 def _spread(

@@ -131,3 +131,37 @@ mlci.Suite(mlci.Data("{files}"), model=mlci.Model(model), checks=checks).run()
     )
     assert done.returncode == -signal.SIGKILL
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("time", [None, "time", "sorted"])
+def test_drift_and_its_profile(tmp_path, monkeypatch, time):
+    monkeypatch.setattr("mlci.checks.shift.rows.SAMPLE", 500)
+    monkeypatch.setattr("mlci.parts.columns._SAMPLED", 10)
+    before = TABLE.with_columns(
+        sorted=pl.int_range(pl.len()),
+        note=pl.col("signal").cast(pl.String),
+        wild=pl.when(pl.col("signal") > 0.99).then(np.inf).otherwise(pl.col("signal").round(1)),
+        gone=pl.col("signal"),
+        retyped=pl.col("signal"),
+    )
+    after = before.drop("gone").with_columns(
+        pl.col("signal") ** 2,
+        pl.col("wild") * 2,
+        pl.col("note") + "!!",
+        pl.col("group").replace("a", "new"),
+        pl.col("retyped").cast(pl.String),
+    )
+
+    def judged(old, new):
+        roles = {"id": "id", "label": "y", "time": time}
+        model, reference = mlci.Model(large.model), mlci.Data(old, **roles)
+        suite = mlci.Suite(mlci.Data(new, **roles), model=model, checks=[mlci.drift(reference)])
+        return suite.run().results[0], suite.profile()
+
+    expected = judged(before, after)
+    assert {"signal", "wild", "note", "group", "gone", "retyped"} < {
+        *expected[0].details["drifted"]
+    }
+    assert (
+        judged(large.write(before, tmp_path / "a"), large.write(after, tmp_path / "b")) == expected
+    )

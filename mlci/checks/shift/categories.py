@@ -13,6 +13,7 @@ from mlci.checks.shift.rows import SAMPLE, Rows, effect_of, floats
 from mlci.checks.shift.shares import Shares, both_ways, percent, share_tolerance, went
 from mlci.checks.shift.summary import Reading, Role, Summary, binned, midranks
 from mlci.data.values import TEXT, as_class, kind_of_type
+from mlci.parts.columns import Streamed, Values, changed, pieces
 from mlci.stats.dependence import slowest_scores
 from mlci.stats.watching import Floats
 from mlci.text import listing, show
@@ -42,7 +43,7 @@ class Categories(Summary):
         return self
 
     @classmethod
-    def of(cls, rows: Rows, column: pl.Series, role: Role) -> Self:
+    def of(cls, rows: Rows, column: Values, role: Role) -> Self:
         dtype = pl.String if kind_of_type(column.dtype) == TEXT else pl.Float64
         half = len(column) // 2
         first, second = _tally(column[:half], dtype), _tally(column[half:], dtype)
@@ -87,9 +88,7 @@ class Categories(Summary):
     def memory(self) -> int:
         return len(self.counts)
 
-    def read(
-        self, rows: Rows, column: pl.Series, min_effect: float, seen: Floats | None
-    ) -> Reading:
+    def read(self, rows: Rows, column: Values, min_effect: float, seen: Floats | None) -> Reading:
         sample = self.codes(rows.spaced(column))
         half = len(column) // 2
         whole = sample if len(sample) == len(column) else None
@@ -169,8 +168,9 @@ class Categories(Summary):
             ),
         )
 
-    def _say_unseen(self, column: pl.Series, share: float) -> str:
-        unseen = column.filter(pl.Series(self.codes(column) == len(self.values)))
+    def _say_unseen(self, column: Values, share: float) -> str:
+        other = len(self.values)
+        unseen = changed(column, lambda part: part.filter(pl.Series(self.codes(part) == other)))
         counts = _tally(unseen, pl.String if self.holds == TEXT else pl.Float64)
         repeated = counts.filter(pl.col("len") > 1).sort("len", "value", descending=[True, False])
         usual = self.rare / sum(self.counts)
@@ -180,10 +180,10 @@ class Categories(Summary):
             f"of rows{examples and f' ({examples})'}, against {percent(usual)}"
         )
 
-    def _count(self, values: pl.Series | NDArray[np.intp]) -> Floats:
+    def _count(self, values: Values | NDArray[np.intp]) -> Floats:
         """Of a column, or of its codes."""
         weights = None
-        if isinstance(values, pl.Series):
+        if not isinstance(values, np.ndarray):
             found = _tally(values, values.dtype)
             values, weights = self.codes(found["value"]), floats(found["len"])
         return np.bincount(values, weights, len(self.counts) + 1)[:-1].astype(float)
@@ -212,7 +212,10 @@ class Categories(Summary):
         return np.append(midranks(self._counts), np.nan)
 
 
-def _tally(column: pl.Series, dtype: pl.DataType | type[pl.DataType]) -> pl.DataFrame:
+def _tally(column: Values, dtype: pl.DataType | type[pl.DataType]) -> pl.DataFrame:
+    if isinstance(column, Streamed):
+        each = pl.concat(pieces(column, lambda part: _tally(part, dtype)))
+        return each.group_by("value").sum()
     if len(column) <= SAMPLE:  # too few to be worth starting a query for
         counts = column.alias("value").drop_nulls().value_counts(name="len")
     else:

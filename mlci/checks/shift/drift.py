@@ -110,7 +110,7 @@ def _look(
         table.require(source(s, table.roles) for s in summaries if s.role != "feature")
 
     def read(summary: Summary) -> Reading:
-        return summary.read(rows, rows[source(summary, table.roles)], min_effect, None)
+        return summary.read(rows, rows.values(source(summary, table.roles)), min_effect, None)
 
     readings = dict(zip((s.name for s in summaries), rows.each(read, summaries), strict=True))
     level = ONE_LOOK / (len(summaries) + 1)

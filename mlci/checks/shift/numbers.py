@@ -12,11 +12,15 @@ from mlci.checks.shift.rows import Rows, effect_of, floats
 from mlci.checks.shift.shares import Shares, both_ways, went
 from mlci.checks.shift.summary import Presence, Reading, Role, Summary, binned, midranks
 from mlci.data.values import as_class
+from mlci.parts import columns
+from mlci.parts.columns import V, Values, changed
 from mlci.stats.watching import Floats
 from mlci.text import show
 
 _LEVELS = (np.arange(50) + 0.5) / 50
 _SHOWN_BINS = 10
+
+InOrder = Floats | columns.Ordered
 
 
 class Numbers(Summary):
@@ -35,15 +39,16 @@ class Numbers(Summary):
 
     @classmethod
     def of(
-        cls, rows: Rows, column: pl.Series, role: Role, *, lengths: bool = False
+        cls, rows: Rows, column: Values, role: Role, *, lengths: bool = False
     ) -> Self | Presence:
         basics = cls.basics(rows, column, role)
         column = _lengths(column) if lengths else column
-        ordered = _ordered(column)
-        finite = ordered[slice(*np.searchsorted(ordered, [-np.finfo(float).max, np.inf]))]
+        ordered = columns.ordered(column)
+        finite = _finite(ordered)
         if not len(finite):
             return Presence(**basics)
-        quantiles, edges = _quantiles(finite), _edges(finite)
+        quantiles = _quantiles(finite)
+        edges = _edges(finite, quantiles)
         counts = _counts(ordered, edges)
         sample = floats(rows.spaced(column))
         return cls(
@@ -55,19 +60,17 @@ class Numbers(Summary):
             effect=_effect(sample, edges, midranks(counts), len(ordered)),
         )
 
-    def numbers(self, column: pl.Series) -> pl.Series:
+    def numbers(self, column: V) -> V:
         column = self.usable(column)
         return _lengths(column) if self.kind == "lengths" else column
 
     def ranks(self, column: pl.Series) -> Floats:
         return floats(self.numbers(column))
 
-    def read(
-        self, rows: Rows, column: pl.Series, min_effect: float, seen: Floats | None
-    ) -> Reading:
+    def read(self, rows: Rows, column: Values, min_effect: float, seen: Floats | None) -> Reading:
         edges, old, expected, places = self._arrays
         numbers = self.numbers(column)
-        ordered, sample = _ordered(numbers), floats(rows.spaced(numbers))
+        ordered, sample = columns.ordered(numbers), floats(rows.spaced(numbers))
         counts = _counts(ordered, edges)
         observed = both_ways(counts.cumsum()[:-1] / max(len(ordered), 1))
         own_effect = _effect(sample, edges, places, len(ordered))
@@ -84,7 +87,7 @@ class Numbers(Summary):
 
         def details() -> dict[str, Any]:
             found = self._missing(column) | self._binned(counts)
-            if len(finite := ordered[np.isfinite(ordered)]):
+            if len(finite := _finite(ordered)):
                 found["ks"] = round(float((observed - expected).max()), 6)
                 found["wasserstein"] = float(np.abs(_quantiles(finite) - self.quantiles).mean())
             return found
@@ -97,7 +100,7 @@ class Numbers(Summary):
         below = counts.cumsum()[:-1] / counts.sum()
         return np.array(self.edges), counts, both_ways(below), midranks(counts)
 
-    def _say(self, ordered: Floats, below: Floats) -> str:
+    def _say(self, ordered: InOrder, below: Floats) -> str:
         subject = f"the length of {self.name}" if self.kind == "lengths" else self.name
         was_below = self._arrays[2][: len(below)]
         gaps = below - was_below
@@ -141,37 +144,34 @@ class Numbers(Summary):
         return binned(names, np.add.reduceat(old, starts), np.add.reduceat(counts, starts))
 
 
-def _lengths(column: pl.Series) -> pl.Series:
-    return column.cast(pl.String).str.len_chars()
+def _lengths(column: V) -> V:
+    return changed(column, lambda part: part.cast(pl.String).str.len_chars())
 
 
-def _ordered(column: pl.Series) -> Floats:
-    # NumPy's sort is the quicker, and leaves the missing values last.
-    values = column.cast(pl.Float64).to_numpy(writable=True)
-    values.sort()
-    return values[: len(column) - column.null_count()]
+def _finite(ordered: InOrder) -> InOrder:
+    return ordered[slice(*ordered.searchsorted([-np.finfo(float).max, np.inf]))]
 
 
-def _quantiles(ordered: Floats) -> Floats:
+def _quantiles(ordered: InOrder) -> Floats:
     return np.asarray(ordered[(_LEVELS * len(ordered)).astype(int)])
 
 
-def _edges(ordered: Floats) -> Floats:
+def _edges(ordered: InOrder, quantiles: Floats) -> Floats:
     """Just above each quantile, and just below one that many rows share.
 
     No edge lies on a value, so that rounding, as to float32, moves no row across one.
     """
-    values = np.unique(_quantiles(ordered))
+    values = np.unique(quantiles)
     inner = np.diff(values)
     room = np.minimum(np.append(inner, np.inf), np.insert(inner, 0, np.inf)) / 4
     spread = values[-1] - values[0] or float(values[0] == 0)
     beside = np.minimum(np.abs(values) * 2.0**-22 + spread * 1e-7, room)
     low, high = values - beside, values + beside
-    is_shared = np.searchsorted(ordered, high) - np.searchsorted(ordered, low) > len(ordered) / 200
+    is_shared = ordered.searchsorted(high) - ordered.searchsorted(low) > len(ordered) / 200
     return np.unique(np.concatenate([low[is_shared], high]))
 
 
-def _counts(ordered: Floats, edges: Floats) -> Floats:
+def _counts(ordered: InOrder, edges: Floats) -> Floats:
     ends = np.concatenate([[0.0], ordered.searchsorted(edges, "right"), [len(ordered)]])
     return np.asarray(ends[1:] - ends[:-1])
 

@@ -22,6 +22,7 @@ from mlci.data.table import Roles, Table
 from mlci.data.values import NUMBER, TEXT, kind_of_type
 from mlci.errors import DataError
 from mlci.models.names import PREDICTION, SCORE
+from mlci.parts.columns import Values, pieces
 from mlci.project import Site
 from mlci.text import plural
 
@@ -60,12 +61,12 @@ class Profile(Stored):
         elif not roles:
             raise DataError("the reference has no column to compare, other than ids and times")
         is_regression = any(
-            rows.has(name) and not are_classes(rows[str(name)])
+            rows.has(name) and not are_classes(rows.values(str(name)))
             for name in (table.roles.label, PREDICTION if PREDICTION in table.outputs else None)
         )
 
         def summarise(name: str) -> tuple[Column, np.typing.NDArray[np.float64] | None]:
-            column = rows[name]
+            column = rows.values(name)
             summary = _summary(rows, column, roles[name], is_regression=is_regression)
             paired = not isinstance(summary, Presence) and summary.role == "feature"
             if isinstance(summary, Presence) or not paired or max(summary.counts) == summary.rows:
@@ -161,7 +162,7 @@ def with_roles(table: Table, others: Roles) -> Table:
     return replace(table, roles=replace(table.roles, **taken))
 
 
-def _summary(rows: Rows, column: pl.Series, role: Role, *, is_regression: bool) -> Column:
+def _summary(rows: Rows, column: Values, role: Role, *, is_regression: bool) -> Column:
     kind, is_class = kind_of_type(column.dtype), role == "label" or column.name == PREDICTION
     if column.null_count() == len(column) or kind not in (NUMBER, TEXT):
         return Presence(**Summary.basics(rows, column, role))
@@ -174,10 +175,11 @@ def _summary(rows: Rows, column: pl.Series, role: Role, *, is_regression: bool) 
     return Categories.of(rows, column, role)
 
 
-def are_classes(column: pl.Series) -> bool:
+def are_classes(column: Values) -> bool:
     if kind_of_type(column.dtype) != NUMBER:
         return True
-    values = floats(column.drop_nulls().unique())
+    few = pieces(column, lambda part: floats(part.drop_nulls().unique().head(_MOST_CLASSES + 1)))
+    values = np.unique(np.concatenate([*few]))
     return len(values) <= _MOST_CLASSES and bool(
         np.isfinite(values).all() and not (values % 1).any()
     )

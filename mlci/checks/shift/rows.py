@@ -10,6 +10,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from mlci.data.table import Table
+from mlci.parts import frames
+from mlci.parts.columns import Streamed, Values, every_in_order, is_sorted
+from mlci.parts.frames import Parts
 from mlci.stats.dependence import design_effect
 from mlci.stats.watching import Floats
 
@@ -27,6 +30,8 @@ class Rows:
         if frame is None and table.height < _WORTH_THREADS:
             frame = table.frame.collect()
         self._frame = frame
+        self._parts = Parts.of(table.frame) if table.height > frames.PART_ROWS else None
+        self._streamed: dict[str, Streamed] = {}
 
     def __getitem__(self, name: str) -> pl.Series:
         """An absent column is one without values."""
@@ -37,36 +42,74 @@ class Rows:
             return self._frame.get_column(name)
         return self.table.frame.select(pl.nth(self._places[name])).collect().to_series()
 
+    def values(self, name: str) -> Values:
+        """The column, or for a large table what stands for it."""
+        if self._parts is None:
+            return self[name]
+        if name not in self._streamed:
+            self._streamed[name] = Streamed.of(self._parts, self._read(name), self._spaced)
+        return self._streamed[name]
+
+    def _read(self, name: str) -> pl.Expr:
+        if name not in self.table.schema:
+            return pl.repeat(None, pl.len()).alias(name)
+        self.table.require([name])
+        return pl.selectors.by_name(name).as_expr()
+
+    def _unsampled(self, name: str | None) -> Values | None:
+        """A column that has a value, before it is known which rows to sample."""
+        if name not in self.table.schema:
+            return None
+        if self._parts is None:
+            found: Values = self[str(name)]
+        else:
+            found = Streamed.of(self._parts, self._read(str(name)), np.zeros(0, np.intp))
+        return found if found.null_count() < self.height else None
+
     @cached_property
     def _places(self) -> dict[str, int]:
         return {name: at for at, name in enumerate(self.table.frame.collect_schema())}
 
     def has(self, name: str | None) -> bool:
         """Whether there is such a column, with a value."""
-        return name in self.table.schema and self[str(name)].null_count() < self.height
+        return name in self.table.schema and self.values(str(name)).null_count() < self.height
 
     @cached_property
     def order(self) -> NDArray[np.intp] | None:
         """The rows' positions in time order, or None if that is how they stand."""
+        return self._in_order(1)
+
+    def _in_order(self, step: int) -> NDArray[np.intp] | None:
         roles = self.table.roles
-        if self.has(roles.time):
-            times = self[str(roles.time)]
-            return None if times.is_sorted() else times.arg_sort().to_numpy().astype(np.intp)
-        if self.has(roles.label):
-            labels = self[str(roles.label)]
-            if labels.is_sorted() or labels.is_sorted(descending=True):  # which is not time
-                return np.random.default_rng(0).permutation(self.height)
+        if (times := self._unsampled(roles.time)) is not None:
+            if is_sorted(times):
+                return None
+            if isinstance(times, Streamed) and step > 1:
+                return every_in_order(times.parts, self._read(times.name), step)
+            times = times if isinstance(times, pl.Series) else self[times.name]
+            return times.arg_sort().to_numpy().astype(np.intp)[::step]
+        labels = self._unsampled(roles.label)
+        if labels is not None and (is_sorted(labels) or is_sorted(labels, descending=True)):
+            return np.random.default_rng(0).permutation(self.height)[::step].copy()  # not time
         return None
 
-    def spaced(self, column: pl.Series, most: int = SAMPLE) -> pl.Series:
+    @cached_property
+    def _spaced(self) -> NDArray[np.intp]:
+        step = -(-self.height // SAMPLE)
+        order = self._in_order(step)
+        return np.arange(0, self.height, step) if order is None else order
+
+    def spaced(self, column: Values) -> pl.Series:
         """Evenly spaced values, in time order."""
-        step = -(-self.height // most)
+        if isinstance(column, Streamed):
+            return column.sample
+        step = -(-self.height // SAMPLE)
         if self.order is not None:
             return column.gather(self.order[::step])
         return column if step <= 1 else column.gather(np.arange(0, self.height, step))
 
     def each(self, work: Callable[[T], U], items: Sequence[T]) -> list[U]:
-        if self.height < _WORTH_THREADS:
+        if self.height < _WORTH_THREADS or self._parts:
             return [work(item) for item in items]
         self.order  # noqa: B018  (found once, and not by each thread)
         with ThreadPoolExecutor(min(pl.thread_pool_size(), 8)) as pool:

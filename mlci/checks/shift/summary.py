@@ -12,6 +12,7 @@ from scipy import special
 from mlci.checks.shift.rows import Rows, effect_of
 from mlci.checks.shift.shares import Shares, share_tolerance, went
 from mlci.data.values import NOTHING, kind_of_type
+from mlci.parts.columns import V, Values, changed
 from mlci.results import Record
 from mlci.stats.watching import Floats
 
@@ -44,7 +45,7 @@ class Summary(Stored):
     """Design effects say how many rows are worth one independent row."""
 
     @staticmethod
-    def basics(rows: Rows, column: pl.Series, role: Role) -> dict[str, Any]:
+    def basics(rows: Rows, column: Values, role: Role) -> dict[str, Any]:
         missing = column.null_count()
         return {
             "name": column.name,
@@ -55,15 +56,13 @@ class Summary(Stored):
             "missing_effect": _missing_effect(rows, column),
         }
 
-    def usable(self, column: pl.Series) -> pl.Series:
+    def usable(self, column: V) -> V:
         """The column, or none of its values if they are of another kind than the reference's."""
         if kind_of_type(column.dtype) == self.holds:
             return column
-        return pl.Series(column.name, dtype=pl.Null).clear(len(column))
+        return changed(column, lambda part: pl.Series(part.name, dtype=pl.Null).clear(len(part)))
 
-    def read(
-        self, rows: Rows, column: pl.Series, min_effect: float, seen: Floats | None
-    ) -> Reading:
+    def read(self, rows: Rows, column: Values, min_effect: float, seen: Floats | None) -> Reading:
         """`seen` is what a monitor remembers of earlier windows, `memory` numbers long."""
         return Reading([self._presence(rows, column, min_effect)], lambda: self._missing(column))
 
@@ -71,7 +70,7 @@ class Summary(Stored):
     def memory(self) -> int:
         return 0
 
-    def _presence(self, rows: Rows, column: pl.Series, min_effect: float) -> Shares:
+    def _presence(self, rows: Rows, column: Values, min_effect: float) -> Shares:
         old, new = self.missing / self.rows, column.null_count() / len(column)
         holds = kind_of_type(column.dtype)
         strange = 0.0 if self.holds in (holds, NOTHING) else 1 - new
@@ -104,7 +103,7 @@ class Summary(Stored):
         """
         return max(reference_effect, own_effect) if varied else 1.0
 
-    def _missing(self, column: pl.Series) -> dict[str, Any]:
+    def _missing(self, column: Values) -> dict[str, Any]:
         shares = self.missing / self.rows, column.null_count() / len(column)
         return {"missing": {"reference": round(shares[0], 6), "current": round(shares[1], 6)}}
 
@@ -115,7 +114,7 @@ class Presence(Summary):
     kind: Literal["presence"] = "presence"
 
 
-def _missing_effect(rows: Rows, column: pl.Series) -> float:
+def _missing_effect(rows: Rows, column: Values) -> float:
     if column.null_count() in (0, len(column)):
         return 1.0
     return effect_of(rows.spaced(column).is_null().to_numpy().astype(np.float64), len(column))
