@@ -180,7 +180,7 @@ class Workspace:
             if isinstance(source, str) and is_pointer(tree.root / source):
                 source = str(content_of(tree.root / source))
             run = partial(self._models.run, model, source, model.features, tree)
-            if shared is None:
+            if shared is None or self._cluster:  # the folder is on this machine only
                 return outputs_of(table, source, run)
             name = model.identity
             return outputs_of(table, source, lambda t: remembered(shared, name, t, partial(run, t)))

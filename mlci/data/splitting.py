@@ -5,11 +5,13 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from mlci.data.table import Table
 from mlci.parts import frames
-from mlci.parts.frames import Part, Parts, constant, rows_that_fit
+from mlci.parts.frames import Part, Parts, Span, constant, rows_that_fit
 from mlci.parts.pool import Pool
 
 if TYPE_CHECKING:
@@ -127,6 +129,19 @@ def narrowed(table: Table, condition: pl.Expr) -> Table | None:
     frame = parts.frame()
     read = partial(as_pandas, frame, table.pandas_types)
     return replace(table, frame=frame, height=parts.height, to_pandas=read, baseline=None)
+
+
+def gathered(table: Table, parts: Parts, positions: NDArray[np.integer[Any]]) -> Table:
+    """Some rows of a table in parts, in this order, without holding the others."""
+    rising, places = np.unique(positions, return_inverse=True)
+
+    def own(frame: pl.LazyFrame, span: Span) -> pl.DataFrame:
+        at = rising[span.of(rising)] - span.start
+        return frame.collect()[at] if len(at) else frame.clear().collect()
+
+    frame = pl.concat(parts.map(own))[places].lazy()
+    read = partial(as_pandas, frame, table.pandas_types)
+    return replace(table, frame=frame, height=len(positions), to_pandas=read, baseline=None)
 
 
 def as_pandas(

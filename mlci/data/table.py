@@ -90,7 +90,7 @@ class Table:
             frame = parts.then(without).beside(extra).frame()
         else:
             frame = pl.concat([without(self.frame), extra.lazy()], how="horizontal")
-        return replace(self, frame=frame, schema={**self.schema, **added})
+        return replace(self, frame=frame, schema={**self.schema, **added}, files=())
 
     def require(self, names: Iterable[str]) -> None:
         for name in names:

@@ -9,9 +9,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from mlci.data.splitting import gathered
 from mlci.data.table import Table
 from mlci.errors import DataError
 from mlci.models.names import OLD_PREDICTION
+from mlci.parts.frames import Parts
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,6 +53,8 @@ def predicted_again(table: Table, other: Table) -> Table:
 
 def rows_at(table: Table, positions: NDArray[np.integer[Any]]) -> Table:
     """Some of a table's rows, in this order, with the outputs that they have."""
+    if (parts := Parts.of(table.frame)) and table.height:
+        return gathered(table, parts, positions)
 
     def to_pandas(names: Sequence[str]) -> "pd.DataFrame":
         return table.to_pandas(names).iloc[positions]

@@ -49,7 +49,9 @@ def connected(client: Any) -> Iterator["Cluster"]:
             client = opened
         elif not isinstance(client, Client):
             raise DeclarationError("client= takes a distributed.Client or a scheduler's address")
-        yield Cluster(client)
+        cluster = Cluster(client)
+        cluster.least_parts  # noqa: B018  (a cluster without workers is no check's error)
+        yield cluster
 
 
 class Cluster(Pool):

@@ -34,8 +34,7 @@ class Streamed:
 
         def survey(frame: pl.LazyFrame, span: Span) -> tuple[pl.Series, int]:
             values = read(frame, span)
-            own = slice(*rising.searchsorted([span.start, span.start + span.height]))
-            return values.gather(rising[own] - span.start), values.null_count()
+            return values.gather(rising[span.of(rising)] - span.start), values.null_count()
 
         samples, missing = zip(*parts.map(survey), strict=True)
         sample = pl.concat(samples).gather(rising.searchsorted(positions))

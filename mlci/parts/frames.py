@@ -30,6 +30,10 @@ class Span:
     start: int
     height: int
 
+    def of(self, rising: Any) -> slice:
+        """Which of these positions, in a sorted array, lie within it."""
+        return slice(*rising.searchsorted([self.start, self.start + self.height]))
+
 
 @dataclass(frozen=True)
 class Part:

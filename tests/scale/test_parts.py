@@ -165,3 +165,20 @@ def test_drift_and_its_profile(tmp_path, monkeypatch, time):
     assert (
         judged(large.write(before, tmp_path / "a"), large.write(after, tmp_path / "b")) == expected
     )
+
+
+def test_a_csv_file_too_large_for_memory(tmp_path, monkeypatch):
+    TABLE.write_csv(tmp_path / "rows.csv")
+    chosen = large.checks()[1::3]
+    expected = large.run(tmp_path / "rows.csv", chosen)
+    monkeypatch.setattr("mlci.data.store.MOST_BYTES_IN_MEMORY", 0)
+    large.assert_same(large.run(tmp_path / "rows.csv", chosen), expected)
+
+
+def test_importances_on_a_sample(files):
+    def importances(source):
+        model, checks = mlci.Model(large.model), [metrics.accuracy() >= 0]
+        suite = mlci.Suite(mlci.Data(source, **large.ROLES), model=model, checks=checks)
+        return suite.importances(sample=200)
+
+    assert_frame_equal(importances(files), importances(TABLE))
