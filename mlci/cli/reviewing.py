@@ -124,11 +124,6 @@ def _save(rows: pl.DataFrame, out: Path) -> None:
 
 def propose(review: Review, out: Path, least: float | None, include: Sequence[str]) -> Summary:
     refuse_to_replace(out)
-    if not review.findings.corrections:
-        raise DeclarationError(
-            f"no assertion of {review.name} proposes corrections: add one such as "
-            "mlci.flicker(within=...), or give one .correct_with(...)"
-        )
     least = LIKELY_RIGHT if least is None else least
     rows, precision = review.proposals(least, include), review.precision(least)
     _save(rows, out)
@@ -138,6 +133,11 @@ def propose(review: Review, out: Path, least: float | None, include: Sequence[st
     )
     disputed = sum(c.filter("tied")["position"].n_unique() for c in candidates)
     note = f"Wrote {plural(rows.height, 'proposal')} to {out}."
+    if not candidates:
+        note += (
+            f" No assertion of {review.name} proposes corrections: add one such as "
+            "mlci.flicker(within=...), or give one .correct_with(...)."
+        )
     if doubtful:
         note += f" Left out {doubtful:,} with a confidence below {least:g}."
     if disputed:

@@ -6,6 +6,7 @@ whole, so a process that is killed leaves the folder as it was after the last tu
 
 import os
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,8 +16,9 @@ from filelock import FileLock
 
 from mlci.errors import DataError
 from mlci.serving.checking import distinct
+from mlci.serving.forks import polars_works
 from mlci.serving.memory import Memory
-from mlci.serving.state import FILE, State, read_state, saved_state
+from mlci.serving.state import AFRESH, FILE, State, read_state, saved_state
 
 _ARRAYS = "arrays"
 _PATIENCE = 30
@@ -77,18 +79,18 @@ class Folder:
                 (self.data / name).unlink(missing_ok=True)
 
     def read(self, file: str, columns: list[str] | None = None) -> pl.DataFrame:
-        try:
-            with (self.data / Path(file).name).open("rb") as stream:
-                return pl.read_ipc(stream, columns=columns)
-        except (FileNotFoundError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
-            raise DataError(f"{self.data / file} is missing or damaged") from None
+        with suppress(FileNotFoundError):
+            content = (self.data / Path(file).name).read_bytes()
+            if file.endswith(_ending(content)):
+                return pl.read_ipc(content, columns=columns)
+        raise DataError(f"{self.data / file} is missing or damaged: {AFRESH}")
 
     def write(self, frame: pl.DataFrame) -> str:
-        file = self.data / f"{uuid.uuid4().hex}.arrow"
+        content = frame.rechunk().write_ipc(None, compression="lz4").getvalue()
+        file = self.data / f"{uuid.uuid4().hex}{_ending(content)}"
         try:
-            with file.open("wb") as stream:
-                frame.rechunk().write_ipc(stream, compression="lz4")
-        except (OSError, pl.exceptions.PolarsError) as error:
+            file.write_bytes(content)
+        except OSError as error:
             with suppress(OSError):
                 file.unlink()
             raise OSError(f"cannot write to {self.data}: {error}") from error
@@ -129,8 +131,18 @@ def kept_rows(directory: str | os.PathLike[str]) -> pl.DataFrame:
     `flagged_by` names the checks. It is missing on a row kept only as an entity's neighbour.
     """
     read_state(directory)
+    if not polars_works():
+        raise DataError("polars does not work in this forked process: read the rows in another")
     folder = Folder(Path(directory), 0)
-    with folder.locked():
-        file = read_state(directory).files.get("kept")
-        kept = distinct(folder.read(file)) if file else pl.DataFrame()
+    try:
+        with folder.locked():
+            file = read_state(directory).files.get("kept")
+            kept = distinct(folder.read(file)) if file else pl.DataFrame()
+    except OSError as error:
+        raise DataError(f"cannot read the rows in {folder.path}: {error}") from None
     return kept.drop(pl.selectors.starts_with("__"))
+
+
+def _ending(content: bytes) -> str:
+    """Arrow's files have no checksum, so their names carry one."""
+    return f"-{zlib.crc32(content):08x}.arrow"

@@ -1,7 +1,7 @@
 """Puts served rows together, and makes them a table that checks can be planned against."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import NoReturn
 
@@ -13,9 +13,9 @@ from mlci.data.values import NOTHING, kind_of_type
 from mlci.errors import MlciError
 from mlci.models.names import CLASS_SCORE, PREDICTION, SCORE, is_output
 from mlci.models.outputs import with_outputs
+from mlci.serving.sizes import MOST_COLUMNS, too_many_keys
 from mlci.text import show
 
-MOST_COLUMNS = 2_000
 Complain = Callable[[str, int], None]
 
 
@@ -61,6 +61,10 @@ def stacked(
             else p
             for p in parts
         ]
+    for name in [name for name, found in held.items() if "lists" in found]:
+        if len({key for schema in distinct for key in _keys(schema.get(name))}) > MOST_COLUMNS:
+            complain(too_many_keys(name), 1)
+            parts = [part.with_columns(pl.lit(None).alias(name)) for part in parts]
     if len(held) > MOST_COLUMNS:
         filled = Counter(dict.fromkeys(held, 0))
         for part in parts:
@@ -151,6 +155,16 @@ class Layout:
 
 def _no_other_table(data: Data) -> NoReturn:
     raise LeftOut(f"it reads {data}")
+
+
+def _keys(dtype: object) -> Iterator[str]:
+    """Each key of a mapping takes a column's room in every row."""
+    if isinstance(dtype, pl.List | pl.Array):
+        yield from _keys(dtype.inner)
+    elif isinstance(dtype, pl.Struct):
+        for field in dtype.fields:
+            yield field.name
+            yield from (f"{field.name}.{key}" for key in _keys(field.dtype))
 
 
 def _kind(dtype: pl.DataType) -> str:

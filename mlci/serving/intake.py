@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from uuid import UUID
@@ -16,6 +18,7 @@ from mlci.data.values import NUMBER, kind_of, plain
 from mlci.errors import DataError, MlciError
 from mlci.models.calling import as_table
 from mlci.models.names import PREDICTION, is_output
+from mlci.serving.sizes import MOST_COLUMNS, are_flat, count_keys, is_within_limits, too_many_keys
 from mlci.text import show, summary_of
 
 Row = dict[Any, Any]
@@ -49,6 +52,15 @@ class Delivery:
     malformed: int = 0
     cause: str = ""
     count: int = 0
+    dropped: int = 0
+    """The rows that found no room since the last delivery."""
+
+    def extend(self, later: "Delivery") -> None:
+        self.rows += later.rows
+        self.labels += later.labels
+        self.count += later.count
+        self.dropped += later.dropped
+        self.complain(later.cause, later.malformed)
 
     def complain(self, cause: str, count: int = 1) -> None:
         self.malformed += count
@@ -124,6 +136,8 @@ class Intake:
                 for row, value in zip(rows, values, strict=True):
                     row[name] = value
             return rows
+        if isinstance(rows, dict):
+            return pa.table({n: self._array(n, v, delivery) for n, v in (rows | outputs).items()})
         table = pa.table(rows)
         refuse_repeated(table.column_names)
         columns = dict(zip(table.column_names, table.columns, strict=True))
@@ -132,22 +146,35 @@ class Intake:
     def _chunks(self, rows: list[Row], delivery: Delivery) -> Iterable[Any]:
         if not all(rows):
             delivery.complain("a row is empty", len(rows) - len(rows := list(filter(None, rows))))
+        if max(map(len, rows), default=0) > MOST_COLUMNS:
+            narrow = [row for row in rows if len(row) <= MOST_COLUMNS]
+            delivery.complain(f"a row has over {MOST_COLUMNS:,} columns", len(rows) - len(narrow))
+            rows = narrow
         for start in range(0, len(rows), _CHUNK):
             yield self.of_rows(rows[start : start + _CHUNK], delivery)
 
     def of_rows(self, rows: list[Row], delivery: Delivery) -> Any:
-        try:
-            table = pa.Table.from_struct_array(pa.array(rows, from_pandas=True))
-            if not any(map(_is_suspect, table.schema.types)):
-                return table
-        except Exception:
-            pass  # some value does not fit the others, and is found below
+        if are_flat(chain.from_iterable(map(dict.values, rows))):
+            with suppress(Exception):  # a value that does not fit the others is found below
+                table = pa.Table.from_struct_array(pa.array(rows, from_pandas=True))
+                if not any(map(_is_suspect, table.schema.types)):
+                    return table
         names = dict.fromkeys(name for row in rows for name in row)
         columns = {str(name): [row.get(name) for row in rows] for name in names}
         return pa.table({n: self._array(n, values, delivery) for n, values in columns.items()})
 
     def _array(self, name: str, values: Any, delivery: Delivery) -> Any:
         """A value that does not fit its column becomes missing, and is complained of."""
+        holds_objects = isinstance(values, list | tuple) or _has_objects(values)
+        if holds_objects and not are_flat(values):
+            fits = list(map(is_within_limits, values))
+            if not all(fits):
+                cause = f"column {show(name)} holds a value that is too large or too deeply nested"
+                delivery.complain(cause, fits.count(False))
+                values = [value if ok else None for value, ok in zip(values, fits, strict=True)]
+            if count_keys(values) > MOST_COLUMNS:
+                delivery.complain(too_many_keys(name))
+                return pa.nulls(len(values))
         try:
             array = pa.array(values, from_pandas=True)
             if not _is_suspect(array.type):
@@ -182,6 +209,10 @@ def outputs_of(batch: Batch) -> dict[str, Any]:
     if named and all(simple):
         return named
     return {str(name): values for name, values in as_table(answer, count).items()}
+
+
+def _has_objects(values: Any) -> bool:
+    return isinstance(values, np.ndarray | pd.Series | pd.Index) and values.dtype == object
 
 
 def _is_suspect(dtype: Any) -> bool:

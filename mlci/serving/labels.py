@@ -8,10 +8,13 @@ from mlci.errors import DataError
 from mlci.serving.folder import Folder
 from mlci.serving.frames import as_key, stacked
 from mlci.serving.memory import ROW, Memory
+from mlci.serving.telling import log
 
 KEY = "__key"
 _MOST_UNMATCHED = 100_000
 _FILE_BYTES = 2**20
+_MOST_UNWRITTEN = 64
+"""So many files' rows may wait in memory while the disk is full."""
 
 
 def wait(rows: pl.DataFrame, id: str, memory: Memory, folder: Folder) -> None:
@@ -26,6 +29,8 @@ def wait(rows: pl.DataFrame, id: str, memory: Memory, folder: Folder) -> None:
         try:
             memory.state.waiting.append((folder.write(rows.head(size)), size))
         except OSError:
+            if rows.height <= _MOST_UNWRITTEN * size:
+                break
             memory.state.totals["expired"] += size
         rows = rows.slice(size)
     memory.frames["waiting"] = rows
@@ -50,18 +55,28 @@ def joined(label: str, memory: Memory, folder: Folder) -> pl.DataFrame:
         found.append(rows.filter(has_label))
         return rows.filter(~has_label) if has_label.any() else rows
 
-    waiting = []
+    waiting, unwritten = [], []
     for file, count in state.waiting:
         try:
             if not folder.read(file, [KEY])[KEY].is_in(keys).any():
                 waiting.append((file, count))
-            elif count := (rest := rest_of(folder.read(file))).height:
-                waiting.append((folder.write(rest), count))
-        except (OSError, DataError):
+                continue
+            rest = rest_of(folder.read(file))
+        except OSError:
+            waiting.append((file, count))
+        except DataError:
+            log.error("%s is missing or damaged, and its rows are given up", folder.data / file)
             state.totals["expired"] += count
+        else:
+            try:
+                waiting += [(folder.write(rest), rest.height)] if rest.height else []
+            except OSError:
+                unwritten.append(rest)
     state.waiting = waiting
     if memory.frame("waiting").height:
         memory.frames["waiting"] = rest_of(memory.frame("waiting"))
+    if unwritten:
+        memory.frames["waiting"] = stacked([*unwritten, memory.frame("waiting")])
     rows = stacked(found)
     unmatched = (
         labels.join(rows.select(KEY), on=KEY, how="anti", maintain_order="left")

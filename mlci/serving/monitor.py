@@ -4,6 +4,7 @@ import atexit
 import copy
 import functools
 import inspect
+import multiprocessing
 import os
 import re
 import threading
@@ -11,6 +12,7 @@ import weakref
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import timedelta
+from multiprocessing.util import Finalize
 from typing import Any, Self, TypeVar, cast
 
 import polars as pl
@@ -159,9 +161,12 @@ class Monitor:
         is_async = any(map(inspect.iscoroutinefunction, (predict, type(predict).__call__)))
         return cast(F, awaited if is_async else plain)
 
-    def flush(self) -> None:
-        """Waits until all that was observed is judged or held for its window, and is saved."""
-        self._started().flush()
+    def flush(self) -> bool:
+        """Waits until all that was observed is judged or held for its window, and is saved.
+
+        False says that it could not be saved, as on a full disk.
+        """
+        return self._started().flush()
 
     def close(self) -> None:
         """Judges the last, short window too. Rows that come afterwards are dropped."""
@@ -185,7 +190,7 @@ class Monitor:
             "processed": worker.counts["processed"],
             "dropped": worker.dropped,
             "dropped_labels": worker.labels.counts["dropped"],
-            "malformed": worker.counts["malformed"],
+            "malformed": worker.counts["malformed"] + self._turns.malformed,
             "corrected": worker.counts["corrected"],
             "errors": worker.counts["errors"] + self._turns.failures,
             "undelivered": sum(courier.failures for courier in worker.couriers),
@@ -236,6 +241,9 @@ class Monitor:
                     worker = Worker(self._turns, self._intake, self._size, self._receivers)
                     self._worker, self._rows = worker, worker.rows
                     weakref.finalize(self, worker.abandon).atexit = False
+                    # A process of `multiprocessing` ends without running atexit's handlers.
+                    if multiprocessing.parent_process():
+                        Finalize(None, _at_exit, exitpriority=100)
                     if self._is_closed:
                         worker.flush(end=True)
         return self._worker
@@ -266,7 +274,7 @@ def _after_fork() -> None:
 def _at_exit() -> None:
     for monitor in list(_LIVE):
         if monitor._worker:
-            monitor._worker.flush()
+            monitor._worker.exit()
 
 
 if hasattr(os, "register_at_fork"):

@@ -13,6 +13,7 @@ from mlci.history.alerts import Alert
 from mlci.results import Result
 
 FILE = "state.json"
+AFRESH = "restore the folder, or move it away to start afresh"
 
 
 class State(BaseModel):
@@ -45,18 +46,24 @@ class State(BaseModel):
     files: dict[str, str] = {}
     waiting: list[tuple[str, int]] = []
     """The files of rows without a label, oldest first, and how many each holds."""
+    taken: list[str] = []
+    """The files of the spool that have been judged. They are removed once that is saved."""
 
 
 def saved_state(directory: Path) -> State | None:
     file = directory / FILE
     try:
-        return State.model_validate_json(file.read_bytes())
+        state = State.model_validate_json(file.read_bytes())
+        if state.version and set(state.lasting.values()) <= {alert.id for alert in state.alerts}:
+            return state
     except FileNotFoundError:
         return None
+    except OSError as error:
+        raise DataError(f"cannot read {file}: {error.strerror}") from None
     except ValidationError as error:
-        newer = any(problem["loc"] == ("format",) for problem in error.errors())
-        cause = "has a newer format: upgrade mlci" if newer else "is damaged: move it away"
-        raise DataError(f"{file} {cause}") from None
+        if any(problem["loc"] == ("format",) for problem in error.errors()):
+            raise DataError(f"{file} has a newer format: upgrade mlci") from None
+    raise DataError(f"{file} is damaged: {AFRESH}")
 
 
 def read_state(directory: str | os.PathLike[str]) -> State:

@@ -17,10 +17,13 @@ from mlci.serving.folder import Folder
 from mlci.serving.frames import as_key, stacked, tidied
 from mlci.serving.intake import Delivery
 from mlci.serving.memory import Memory
+from mlci.serving.sizes import trimmed
 from mlci.serving.state import State
 from mlci.serving.telling import log
 from mlci.serving.watch import Watch
 from mlci.text import summary_of
+
+_MOST_UNSAVED = 200_000
 
 
 class Turns:
@@ -30,8 +33,9 @@ class Turns:
 
     def forget(self) -> None:
         """The next turn starts from what the folder holds."""
-        self.failures, self.is_saved = 0, True
+        self.failures, self.malformed, self.is_saved = 0, 0, True
         self._join_after, self._may_join = 0.0, False
+        self._unsaved: list[Delivery] = []
         self.watch.resume(Memory(), self.folder.path.name)
 
     def state(self) -> State:
@@ -45,35 +49,46 @@ class Turns:
         """Whether there is work, though this worker has no new row."""
         now, opened = time.time(), self.watch.memory.state.opened.values()
         is_late = self.period is not None and any(now - at >= self.period for at in opened)
-        return is_late or self._may_join or bool(forks.spooled(self.folder.spool))
+        is_behind = is_late or self._may_join or not self.is_saved
+        return is_behind or bool(forks.spooled(self.folder.spool))
 
-    def take(self, delivery: Delivery, dropped: int, *, flush: bool, end: bool) -> list[Alert]:
+    def take(self, delivery: Delivery, *, flush: bool, end: bool) -> list[Alert]:
         """Gives the alerts that began or ended. Where the folder fails, it judges in memory."""
+        trouble, whole = None, Delivery()
         with ExitStack() as stack:
-            trouble = None
             try:
                 self.folder.create()
                 stack.enter_context(self.folder.locked())
-                self.catch_up()
-                forks.take_over(self.folder.spool, delivery)
+                if self.catch_up():  # another worker's turn has replaced what was only in memory
+                    for earlier in self._unsaved:
+                        whole.extend(earlier)
+                state = self.watch.memory.state
+                state.taken = forks.take_over(self.folder.spool, whole, state.taken)
             except (OSError, DataError) as error:
                 trouble = error
+            whole.extend(delivery)
             memory = self.watch.memory
-            memory.state.totals["dropped"] += dropped
-            self._judge(delivery, flush=flush, end=end)
+            memory.state.totals["dropped"] += whole.dropped
+            known = whole.malformed
+            self._judge(whole, flush=flush, end=end)
+            self.malformed += whole.malformed - known
             if trouble is None:
                 trouble = self._save(memory)
         if trouble and self.is_saved:
             log.error("the monitor's state is kept only in memory for now: %s", trouble)
         self.failures += trouble is not None
         self.is_saved = trouble is None
+        self._unsaved = _bounded([*self._unsaved, delivery]) if trouble else []
         news, memory.news = memory.news, []
         return news
 
-    def catch_up(self) -> None:
+    def catch_up(self) -> bool:
+        """Whether another worker has had a turn."""
         state = self.folder.state()
-        if state and state.version != self.watch.memory.state.version:
-            self.watch.resume(self.folder.load(state), self.folder.path.name)
+        if state is None or state.version == self.watch.memory.state.version:
+            return False
+        self.watch.resume(self.folder.load(state), self.folder.path.name)
+        return True
 
     def _save(self, memory: Memory) -> OSError | None:
         try:
@@ -82,6 +97,8 @@ class Turns:
             with suppress(OSError, DataError):  # a half-finished save must not fill the disk more
                 self.folder.sweep(memory.state, self.folder.state())
             return error
+        with suppress(OSError):
+            forks.remove(self.folder.spool, memory.state.taken)
         return None
 
     def _judge(self, delivery: Delivery, *, flush: bool, end: bool) -> None:
@@ -121,7 +138,8 @@ class Turns:
             if isinstance(table, Path):
                 table = as_written(read_files(table.parent, table.name, Roles(), None))
             frame = table.collect() if isinstance(table, pl.LazyFrame) else pl.DataFrame(table)
-            return frame.drop(pl.selectors.object()) if pl.Object in frame.dtypes else frame
+            frame = frame.drop(pl.selectors.object()) if pl.Object in frame.dtypes else frame
+            return trimmed(frame, delivery.complain)
         except (Exception, pl.exceptions.PanicException) as error:
             cause = str(error) if isinstance(error, MlciError) else summary_of(error)
             delivery.complain(f"a table cannot be read: {cause}", getattr(table, "num_rows", 1))
@@ -137,3 +155,16 @@ class Turns:
             return pl.DataFrame()
         frame = tidied(frame)
         return pl.DataFrame([as_key(frame[id]).alias(labels.KEY), frame[label]])
+
+
+def _bounded(unsaved: list[Delivery]) -> list[Delivery]:
+    """The latest rows and labels. Of the others, only their number is left to report."""
+    kept, forgotten, size = [], Delivery(), 0
+    for delivery in reversed(unsaved):
+        size += delivery.count + sum(getattr(table, "num_rows", 1) for table in delivery.labels)
+        if size <= _MOST_UNSAVED and (delivery.count or delivery.labels):
+            kept.append(delivery)
+        else:
+            forgotten.dropped += delivery.count + delivery.dropped
+            forgotten.complain(delivery.cause, delivery.malformed)
+    return [forgotten, *reversed(kept)]

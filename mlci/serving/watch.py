@@ -16,8 +16,9 @@ from mlci.data.values import NUMBER, TEXT
 from mlci.errors import MlciError
 from mlci.serving import shifting
 from mlci.serving.checking import Checking
-from mlci.serving.frames import MOST_COLUMNS, Layout, stacked
+from mlci.serving.frames import Layout, stacked
 from mlci.serving.memory import ROW, WINDOW, Memory, Sighting
+from mlci.serving.sizes import MOST_COLUMNS
 from mlci.serving.window import Window
 from mlci.suite import Suite
 from mlci.text import plural, summary_of

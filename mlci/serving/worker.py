@@ -4,7 +4,6 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ from mlci.text import plural
 
 _TICK, _TURN = 0.05, 1.0
 _MOST_IN_A_TURN = 50_000
-_PATIENCE = 15
+_PATIENCE, _SPOOL_PATIENCE, _EXIT_PATIENCE = 15, 10, 25
 
 
 class Worker:
@@ -38,38 +37,59 @@ class Worker:
         self._delivery, self._is_abandoned = Delivery(), False
         self._handed_over: list[Path] = []
         self._reported_drops, self._last_turn, self._next_warning = 0, time.monotonic(), 0.0
+        self._next_plea = 0.0
         self._busy, self._ended = threading.RLock(), threading.Event()
-        threading.Thread(target=self._run, name="mlci-monitor", daemon=True).start()
+        self._is_exiting = self._has_lost = False
+        self._thread = threading.Thread(target=self._run, name="mlci-monitor", daemon=True)
+        self._thread.start()
 
-    def flush(self, *, end: bool = False) -> None:
+    def flush(self, *, end: bool = False) -> bool:
+        """Whether the folder now holds all that this worker has taken."""
         if self._ended.is_set():
-            return
+            with self._busy:  # another thread may still be closing
+                return self.turns.is_saved
         if end:
             self._ended.set()
             self.rows.shut()
             self.labels.shut()
-        self._step(flush=True, end=end)
+        with self._busy:
+            self._step(flush=True, end=end)
+            is_saved, self._has_lost = self.turns.is_saved and not self._has_lost, False
         deadline = time.monotonic() + _PATIENCE
-        while any(file.exists() for file in self._handed_over) and time.monotonic() < deadline:
+        while any(file.exists() for file in self._handed_over) and not self._is_neglected():
             time.sleep(0.02)
-        if self._handed_over:
-            with suppress(OSError), self.turns.folder.locked():  # the parent's turn has then ended
-                self._handed_over = []
         for courier in self.couriers:
             courier.wait(deadline - time.monotonic())
             if end:
                 courier.send(None)
+        return is_saved
 
     def abandon(self) -> None:
         """Its monitor is gone, so it closes itself."""
         self._is_abandoned = True
 
+    def exit(self) -> None:
+        """Its own thread flushes and ends, so that an assertion that hangs cannot hold the exit."""
+        if not self._is_exiting:
+            self._is_exiting = True
+            self._thread.join(_EXIT_PATIENCE)
+
     def _run(self) -> None:
         while not self._ended.wait(_TICK):
-            if self._is_abandoned:
-                self.flush(end=True)
-            else:
-                self._step(flush=False, end=False)
+            if self._is_abandoned or self._is_exiting:
+                self.flush(end=self._is_abandoned)
+                return
+            self._step(flush=False, end=False)
+
+    def _is_neglected(self) -> bool:
+        """The rows are safe in the spool, but no alert can come until a monitor takes them."""
+        if not forks.is_neglected(self.turns.folder.spool, _SPOOL_PATIENCE):
+            return False
+        if time.monotonic() >= self._next_plea:
+            self._next_plea = time.monotonic() + 60
+            self.counts["errors"] += 1
+            log.error("rows wait in %s: %s", self.turns.folder.spool, forks.NO_JUDGE)
+        return True
 
     def _step(self, *, flush: bool, end: bool) -> None:
         with self._busy:
@@ -98,7 +118,7 @@ class Worker:
 
     def _turn(self, *, flush: bool, end: bool) -> None:
         delivery, self._delivery, self._last_turn = self._delivery, Delivery(), time.monotonic()
-        dropped = self.dropped - self._reported_drops
+        dropped = delivery.dropped = self.dropped - self._reported_drops
         is_new = bool(delivery.count or delivery.labels or delivery.malformed or dropped)
         self._reported_drops += dropped
         if dropped and self._last_turn >= self._next_warning:
@@ -107,18 +127,21 @@ class Worker:
         outcome = "lost"
         try:
             if not forks.polars_works():
+                self._is_neglected()
                 if is_new:
                     folder = self.turns.folder
                     self._handed_over = forks.hand_over(
                         delivery, folder.spool, folder.most_bytes // 8
                     )
             elif is_new or flush or self.turns.is_due():
-                for alert in self.turns.take(delivery, dropped, flush=flush, end=end):
+                for alert in self.turns.take(delivery, flush=flush, end=end):
                     announce(alert)
                     for courier in self.couriers:
                         courier.send(alert)
             outcome = "processed"
         finally:
+            # Rows that were lost stay lost, so the next flush has to hear of them.
+            self._has_lost |= outcome == "lost"
             self.counts[outcome] += delivery.count
             self.counts["malformed"] += delivery.malformed
 
