@@ -49,12 +49,14 @@ def applied(present: np.ndarray, action: str, box: np.ndarray) -> np.ndarray:
     return np.delete(present, np.abs(present - box).sum(1).argmin(), 0)
 
 
-def video(folder: Path, within: int) -> tuple[pd.DataFrame, dict[str, int]]:
+def video(
+    folder: Path, within: int, file: str = "det_frcnn.txt"
+) -> tuple[pd.DataFrame, dict[str, int]]:
     """A proposal is right if adding it gains a hit, or removing it loses none."""
     checks = [boxes.flicker(within=within), boxes.appear(within=within), boxes.multibox()]
-    suite = mlci.Suite(mlci.Data.mot(folder / "det_frcnn.txt", min_score=0.5), checks=checks)
+    suite = mlci.Suite(mlci.Data.mot(folder / file, min_score=0.5), checks=checks)
     proposals, exported = suite.propose_labels(min_confidence=0), suite.propose_labels().height
-    before, true = by_frame(folder / "det_frcnn.txt", 0.5), by_frame(folder / "gt.txt", 1)
+    before, true = by_frame(folder / file, 0.5), by_frame(folder / "gt.txt", 1)
     after, right = dict(before), []
     for at, (frame, action, *box) in enumerate(proposals.select("time", "action", *BOX).rows()):
         present, truth = before.get(frame, NO_BOXES), true.get(frame, NO_BOXES)
@@ -81,8 +83,9 @@ def by_confidence(judged: pd.DataFrame, *keys: str) -> str:
     return found.round(3).to_string()
 
 
-def videos(within: int) -> None:
-    found = {folder.name: video(folder, within) for folder in sorted(public("mot").iterdir())}
+def videos(within: int, file: str) -> None:
+    folders = sorted(path.parent for path in public("mot").glob(f"*/{file}"))
+    found = {folder.name: video(folder, within, file) for folder in folders}
     counts = pd.DataFrame({name: each[1] for name, each in found.items()}).T
     counts.loc["pooled"] = counts.sum()
     table = counts[["boxes before", "proposals"]].assign(
@@ -93,7 +96,7 @@ def videos(within: int) -> None:
         table[f"F1 {name}"] = (
             2 * counts[f"hits {name}"] / (counts[f"boxes {name}"] + counts["true"])
         )
-    print(f"MOT, within={within}\n{table.round(4).to_string()}\n")
+    print(f"MOT, {file}, within={within}\n{table.round(4).to_string()}\n")
     print(by_confidence(pd.concat(each[0] for each in found.values()), "action"), "\n")
 
 
@@ -136,6 +139,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("--within", type=int, nargs="+", default=[5], help="for the videos")
     for frames in parser.parse_args().within:
-        videos(frames)
+        videos(frames, "det_frcnn.txt")
+        videos(frames, "det_public.txt")
     series("EEG Eye State", *eeg())
     series("Occupancy", *occupancy())
