@@ -85,6 +85,7 @@ def cost(peer: str | None = None) -> None:
 
 def stream(total: str = "10000000", rate: str = "50000") -> None:
     rows = served(1, 100_000).drop("y").to_dicts()
+    print(f"with the rows to send, before the monitor: {_resident()} MB resident")
     with tempfile.TemporaryDirectory() as folder, monitor(folder) as watching:
         began = time.monotonic()
         for sent in range(int(total)):
@@ -94,19 +95,22 @@ def stream(total: str = "10000000", rate: str = "50000") -> None:
             if sent % 500 == 0:
                 time.sleep(max(began + sent / int(rate) - time.monotonic(), 0))
             if (sent + 1) % (int(total) // 10) == 0:
-                pages = int(Path("/proc/self/statm").read_text().split()[1])
                 disk = sum(
                     entry.stat().st_size
                     for entry in list(os.scandir(Path(folder, "data")))
                     if Path(entry).exists()
                 )
                 print(
-                    f"{sent + 1:,} rows: {pages * 4096 >> 20} MB resident, {disk >> 20} MB on disk",
+                    f"{sent + 1:,} rows: {_resident()} MB resident, {disk >> 20} MB on disk",
                     flush=True,
                 )
         watching.flush()
         print(f"{int(total) / (time.monotonic() - began):,.0f} rows a second", watching.counts())
         print(len(watching.alerts()), "alerts")
+
+
+def _resident() -> int:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * 4096 >> 20
 
 
 def latency(seconds: str = "40", rate: str = "100") -> None:

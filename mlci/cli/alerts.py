@@ -43,8 +43,11 @@ def alerts(
         from mlci.history.repository import Repository
 
         found = episodes(Ledger(Repository(Path.cwd())))
+    if_none, named = "There is no alert.", sorted({alert.suite for alert in found})
+    if suite and named and not {*suite} & {*named}:
+        if_none = f"There is no alert of {', '.join(suite)}, only of {', '.join(named)}."
     found = [alert for alert in found if not suite or alert.suite in suite]
-    _show([alert for alert in found if not (only_open and alert.resolved)], as_json)
+    _show([alert for alert in found if not (only_open and alert.resolved)], as_json, if_none)
 
 
 @app.command("import")

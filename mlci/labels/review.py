@@ -31,6 +31,7 @@ from mlci.workspace import Workspace
 if TYPE_CHECKING:
     from mlci.suite import Suite
 
+_RATE = ".violation_rate"
 _MOST_CLASSES = 50
 """With more values than this, a new one is no surprise."""
 
@@ -60,7 +61,8 @@ class Review:
         inspectors, of_labels, roles = {}, set(), table.roles
         for name, check in self._checks.items():
             inspector, read = inspector_of(check), check.measure.columns
-            if inspector is None:
+            # A metric such as accuracy also has rows that fire, and is no assertion.
+            if inspector is None or not (check.expectation or _RATE in check.measure.name):
                 continue
             doubts_labels = LABEL in inspector.targets or roles.label in read
             if doubts_labels and roles.label not in table.schema and self.served:
@@ -75,7 +77,7 @@ class Review:
     @cached_property
     def _checks(self) -> dict[str, Check]:
         """`flicker.violation_rate <=` is named flicker, unless another check would be as well."""
-        stems = [check.name.partition(".violation_rate")[0] for check in self.suite.checks]
+        stems = [check.name.partition(_RATE)[0] for check in self.suite.checks]
         pairs = zip(stems, self.suite.checks, strict=True)
         return {stem if stems.count(stem) == 1 else check.name: check for stem, check in pairs}
 

@@ -97,8 +97,9 @@ class Checking:
 
     def _over_time(self, check: Check, table: Table, look: _Look, memory: Memory) -> Estimate:
         if look.context is None:
-            kept = memory.frame("context")
-            look.context = Context.of(kept, look.window.scored[0], table, self.layout)
+            kept, window = memory.frame("context"), look.window
+            is_last = window.is_closed and window.is_short
+            look.context = Context.of(kept, window.scored[0], table, self.layout, is_last=is_last)
         inspector = inspector_of(check)
         assert inspector is not None
         severity = inspector.severity(look.context.table)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from mlci.checks.boxes.detections import Provisional
 from mlci.checks.inspector import Reach
 from mlci.checks.timeline import span, ticks
 from mlci.data.table import Table
@@ -22,29 +23,39 @@ class Context:
     table: Table
     earlier: int
     others: pl.DataFrame
+    is_last: bool
 
     @classmethod
     def of(
-        cls, kept: pl.DataFrame, window: pl.DataFrame, table: Table, layout: Layout
+        cls,
+        kept: pl.DataFrame,
+        window: pl.DataFrame,
+        table: Table,
+        layout: Layout,
+        *,
+        is_last: bool,
     ) -> "Context":
+        """The stream's last window takes in every entity, since no more of their rows will come."""
         entity, own, others = table.roles.entity, kept, pl.DataFrame()
-        if entity and kept.height and entity in kept and entity in window:
+        if entity and kept.height and entity in kept and entity in window and not is_last:
             is_here = as_key(kept[entity]).is_in(as_key(window[entity]).implode()).fill_null(False)
             own, others = kept.filter(is_here), kept.filter(~is_here)
         frame, table = layout.scored(stacked([own, window]).rechunk(), labelled=False)
-        return cls(frame, table, max(frame.height - window.height, 0), others)
+        return cls(frame, table, max(frame.height - window.height, 0), others, is_last)
 
     def newly_fired(self, name: str, severity: pl.Series, reach: Reach) -> pl.Series:
         """An earlier row counts once, and only while its own past is all here."""
         is_new = pl.int_range(pl.len()) >= self.earlier
-        may_change = pl.lit(True)
+        may_change = is_settled = pl.lit(True)
         if self._is_timed(reach):
             time = ticks(self.table)
             last = self._by_entity(pl.when(~pl.col("__new")).then(time).max())
             may_change = time >= last - span(reach.ahead, self.table)
+            if isinstance(reach, Provisional) and not self.is_last:
+                is_settled = time < self._by_entity(time.max()) - span(reach.ahead, self.table)
         mark = FIRED + name
         counted = pl.col(mark).fill_null(False) if mark in self.frame else pl.lit(False)
-        fires = (pl.lit(severity) > 0) & ~counted & (pl.col("__new") | may_change)
+        fires = (pl.lit(severity) > 0) & ~counted & is_settled & (pl.col("__new") | may_change)
         found = self.frame.with_columns(__new=is_new).select(fires.fill_null(False)).to_series()
         self.frame = self.frame.with_columns((counted | found).alias(mark))
         return found

@@ -142,15 +142,28 @@ class Layout:
     def scored(self, frame: pl.DataFrame, *, labelled: bool) -> tuple[pl.DataFrame, Table]:
         """The rows that have every output, with those that follow from them."""
         names = self.outputs(frame)
-        if any(frame[name].has_nulls() for name in names):
+        if self.roles.box:
+            frame = self._detected(frame, names)
+        elif any(frame[name].has_nulls() for name in names):
             frame = frame.drop_nulls(names)
-        if names and not (PREDICTION in names and set(names) <= {PREDICTION, SCORE}):
+        is_whole = PREDICTION in names and set(names) <= {PREDICTION, SCORE}
+        if names and not (is_whole or (self.roles.box and self.threshold is not None)):
             lacking = [name for name in (PREDICTION, SCORE) if name not in self.features]
             inputs = self.table(frame.drop(*{*names, *lacking}, strict=False), labelled=labelled)
             threshold = None if PREDICTION in names else self.threshold
             whole = with_outputs(inputs, frame.select(names), threshold)
             frame, names = whole.frame.collect(), list(whole.outputs)
         return frame, replace(self.table(frame, labelled=labelled), outputs=tuple(names))
+
+    def _detected(self, frame: pl.DataFrame, outputs: list[str]) -> pl.DataFrame:
+        """A row without a box needs no output, and still marks its frame. So does a faint box."""
+        box = pl.col(self.roles.box)
+        if self.threshold is not None and SCORE in outputs:
+            frame = frame.with_columns(
+                pl.when(~(pl.col(SCORE) < self.threshold).fill_null(False)).then(box).name.keep()
+            )
+        is_scored = pl.all_horizontal(True, *(pl.col(name).is_not_null() for name in outputs))
+        return frame.filter(is_scored | pl.any_horizontal(box.is_null()))
 
 
 def _no_other_table(data: Data) -> NoReturn:

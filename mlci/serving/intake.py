@@ -16,8 +16,8 @@ import pyarrow as pa
 from mlci.data.table import refuse_repeated
 from mlci.data.values import NUMBER, kind_of, plain
 from mlci.errors import DataError, MlciError
-from mlci.models.calling import as_table
-from mlci.models.names import PREDICTION, is_output
+from mlci.models.calling import _as_boxes, as_table
+from mlci.models.names import FRAME, PREDICTION, is_output
 from mlci.serving.sizes import MOST_COLUMNS, are_flat, count_keys, is_within_limits, too_many_keys
 from mlci.text import show, summary_of
 
@@ -74,6 +74,8 @@ class Intake:
     in_index: Sequence[str]
     """The columns that a pandas table may hold in its index."""
     features: Sequence[str] | None
+    box: Sequence[str] = ()
+    """The names of a box's sides, if wrapped functions are detectors."""
 
     def rows(self, items: Iterable[Row | Batch | Malformed], delivery: Delivery) -> None:
         for table in self._tables(items, delivery, counted=True):
@@ -116,6 +118,8 @@ class Intake:
 
     def table(self, batch: Batch, delivery: Delivery) -> Any:
         """A small batch comes as rows, since many of those are cheaper to convert together."""
+        if self.box and batch.is_answered:
+            return self._detections(batch, delivery)
         rows, outputs = batch.rows, outputs_of(batch) if batch.is_answered else {}
         if isinstance(rows, Path) or (hasattr(rows, "lazy") and not outputs):
             return rows
@@ -142,6 +146,16 @@ class Intake:
         refuse_repeated(table.column_names)
         columns = dict(zip(table.column_names, table.columns, strict=True))
         return pa.table(columns | {n: self._array(n, v, delivery) for n, v in outputs.items()})
+
+    def _detections(self, batch: Batch, delivery: Delivery) -> Any:
+        """A row for each box, and one with a missing box for each frame that has none."""
+        found = _as_boxes(batch.answer, self.box, 0, batch.count)
+        places = pd.DataFrame({FRAME: np.arange(batch.count)}).merge(found, "left", FRAME)
+        frames = self.table(Batch(batch.rows, batch.count), delivery)
+        frames = self.of_rows(frames, delivery) if isinstance(frames, list) else pa.table(frames)
+        rows = frames.take(places.pop(FRAME).to_numpy())
+        columns = dict(zip(rows.column_names, rows.columns, strict=True))
+        return pa.table(columns | {n: self._array(str(n), v, delivery) for n, v in places.items()})
 
     def _chunks(self, rows: list[Row], delivery: Delivery) -> Iterable[Any]:
         if not all(rows):

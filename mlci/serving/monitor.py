@@ -88,7 +88,7 @@ class Monitor:
         self._root = self._site.root()
         self.directory = self._root / directory
         features = suite.model.features if suite.model else None
-        self._intake = Intake(watch.kinds, self._roles.columns, features)
+        self._intake = Intake(watch.kinds, self._roles.columns, features, self._roles.box)
         self._intake.of_rows([{"": 0}], Delivery())  # Arrow's first conversion is slow
         self._corrector = None
         if correct is True:

@@ -154,7 +154,8 @@ class Watch:
     ) -> None:
         memory, state, there = self.memory, self.memory.state, dict.fromkeys(frame.columns)
         # A label or an optional field that no row of this window has is missing, not unknown.
-        known = dict.fromkeys([*state.columns, *filter(None, [self.layout.roles.label])])
+        roles = self.layout.roles
+        known = dict.fromkeys([*state.columns, *filter(None, [roles.label]), *roles.box])
         if absent := [name for name in known if name not in there]:
             frame = frame.with_columns(pl.lit(None).alias(name) for name in absent)
         if len(there) + len(absent) > len(state.columns):

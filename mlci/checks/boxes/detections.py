@@ -9,7 +9,7 @@ import polars as pl
 from mlci.checks import expressions
 from mlci.checks.boxes.frames import Frames
 from mlci.checks.certainty import log_odds
-from mlci.checks.inspector import Inspector, Scope, evaluated, per_table, spread
+from mlci.checks.inspector import Inspector, Reach, Scope, evaluated, per_table, spread
 from mlci.checks.timeline import Array, Timeline, codes, ticks
 from mlci.data.table import Table
 from mlci.data.values import NUMBER, kind_of_type
@@ -21,6 +21,10 @@ BOX = "__box"
 ticks and the `SIDES`, and an added box has the position of a row of its video."""
 SIDES = ["left", "top", "width", "height"]
 _UNSCORED = 0.9
+
+
+class Provisional(Reach):
+    """Later rows can undo a firing, so a stream judges a row only once `ahead` has passed."""
 
 
 class BoxInspector(Inspector):

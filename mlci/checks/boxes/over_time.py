@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from mlci.checks.assertion import Assertion
-from mlci.checks.boxes.detections import BOX, BoxInspector, detections
+from mlci.checks.boxes.detections import BOX, BoxInspector, Provisional, detections
 from mlci.checks.boxes.overlap import best_overlap, declared_overlap, overlapping
 from mlci.checks.boxes.tracks import Tracks
 from mlci.checks.certainty import chance_of
@@ -14,6 +14,9 @@ from mlci.checks.inspector import Reach, Within, per_table
 from mlci.checks.timeline import Array, declared_span, ranges, span
 from mlci.data.table import Table
 from mlci.models.names import SCORE
+
+_LINKED = 6
+"""So many earlier frames settle an object's motion, and with that its links."""
 
 
 def flicker(*, within: Within, overlap: float = 0.3) -> Assertion:
@@ -24,7 +27,8 @@ def flicker(*, within: Within, overlap: float = 0.3) -> Assertion:
     """
     within = declared_span(within)
     expectation = f"an object must not vanish and return within {within}"
-    return _assertion("flicker", expectation, within, overlap, _returns, _fill)
+    reach = Reach("entity", 3 * within, 3 * within, _LINKED)
+    return _assertion("flicker", expectation, within, overlap, reach, _returns, _fill)
 
 
 def appear(*, within: Within, overlap: float = 0.3) -> Assertion:
@@ -34,7 +38,8 @@ def appear(*, within: Within, overlap: float = 0.3) -> Assertion:
     """
     within = declared_span(within)
     expectation = f"an object must not appear and vanish within {within}"
-    return _assertion("appear", expectation, within, overlap, _brief, _remove)
+    reach = Provisional("entity", 4 * within, 2 * within, _LINKED)  # a brief object may yet return
+    return _assertion("appear", expectation, within, overlap, reach, _brief, _remove)
 
 
 @per_table
@@ -47,6 +52,7 @@ def _assertion(
     expectation: str,
     within: Within,
     overlap: float,
+    reach: Reach,
     find: Callable[[Tracks, float], tuple[Array, Array]],
     correct: Callable[[Tracks, Array], pl.DataFrame],
 ) -> Assertion:
@@ -62,8 +68,6 @@ def _assertion(
         _, rows, severities = found(table)
         return detections(table).severity(table.height, rows, severities)
 
-    # Links are settled by the objects' earlier motion, and a brief object may yet return.
-    reach = Reach("entity", 3 * within, 3 * within, moments=6)
     inspector = BoxInspector(
         severity, lambda _: reach, (BOX,), lambda table, _: correct(*found(table)[:2])
     )
