@@ -9,9 +9,11 @@ from polars.testing import assert_frame_equal
 
 import mlci
 from mlci.checks.certainty import chance_of
+from mlci.cli import reviewing
 from mlci.data.spreadsheet import write_sheet
 from mlci.labels.calibration import calibrated
 from mlci.labels.importing import keep_labels
+from mlci.labels.review import Review
 
 COLUMNS = ["id", "entity", "time", "action", "current", "proposed"]
 COLUMNS += ["confidence", "severity", "assertion", "model"]
@@ -164,7 +166,6 @@ def test_the_commands(project):
     rows.write_csv(project.write("test_it.py", SUITE).path / "rows.csv")
     project.commit("Start")
     assert project.json("labels", "propose", "--include", "t")["proposals"] == 4
-    assert "exists" in project.mlci("labels", "propose").stderr
     assert project.json("labels", "import", "proposals.csv")["total"] == 4
 
     assert project.json("labels", "select", "--budget", "6")["by"] == {"flicker": 4, "random": 2}
@@ -179,8 +180,9 @@ def test_the_commands(project):
     assert json.loads(project.git("show", f"mlci-ledger:{event}"))["firing"] == {"flicker": 0.1}
 
     rows.write_parquet(project.path / "rows.parquet")
-    refused = project.mlci("labels", "import", "proposals.csv", "--out", "rows.parquet")
-    assert (refused.returncode, pl.read_parquet(project.path / "rows.parquet").height) == (2, 40)
+    with pytest.raises(mlci.MlciError, match="holds no imported labels"):
+        keep_labels(kept, project.path / "rows.parquet", ())
+    assert pl.read_parquet(project.path / "rows.parquet").height == 40
 
 
 def test_headings_in_another_case_and_order(exported):
@@ -214,3 +216,17 @@ def test_boxes_come_back_as_a_person_moved_them(tmp_path):
     path.write_text(edited_text)
     with pytest.raises(mlci.MlciError, match="row 2: a box needs all of"):
         suite.read_labels(path)
+
+
+def test_a_suite_that_proposes_nothing_gives_the_header_and_a_metric_is_no_assertion(tmp_path):
+    data = mlci.Data(pl.DataFrame({"id": range(9), "p": 1}), id="id", prediction="p")
+    suite = mlci.Suite(data, checks=[mlci.metrics.selection_rate() <= 0.5])
+    with Review.of(suite) as review:
+        summary = reviewing.propose(review, tmp_path / "p.csv", None, [])
+        with pytest.raises(mlci.MlciError, match="exists"):
+            reviewing.propose(review, tmp_path / "p.csv", None, [])
+    assert (summary.facts["proposals"], summary.facts["assertions"]) == (0, [])
+    assert "proposes corrections" in summary.note
+    assert (tmp_path / "p.csv").read_text("utf-8-sig").split() == [
+        ",".join(suite.propose_labels().columns)
+    ]

@@ -1,8 +1,9 @@
 import json
-import sys
+import runpy
 
 import polars as pl
 
+from mlci import Monitor
 from mlci.labels.served import Traffic
 
 SUITE = """
@@ -14,23 +15,17 @@ SUITE = """
     gate = mlci.Gate("n > 0.5 +/- 0.1", data=sealed, model=live.model, reliability=0.9, steps=2)
     other = mlci.Suite(data, checks=[mlci.flicker(within=2)])
 """
-SERVE = """
-    from mlci.serving.monitor import Monitor
-    from test_it import live
-    monitor = Monitor(live, directory="monitoring", window=20)
-    for t in range(200):
-        score = 0.4 if t % 50 == 19 else t / 1000 + 0.8
-        monitor.observe({"id": f"r{t}", "who": "a", "t": t, "x": t / 2, "score": score})
-    monitor.close()
-"""
 
 
 def test_a_monitor_s_rows_become_labels_unless_they_are_sealed(project):
     sealed = "".join(f"r{t},a,{t},{t / 2},1\n" for t in range(150, 400))
     project.write("test.csv", f"id,who,t,x,y\n{sealed}")
-    project.write("test_it.py", SUITE).write("serve.py", SERVE).commit("Start")
-    served = project.call(sys.executable, "serve.py")
-    assert served.returncode == 0, served.stderr
+    project.write("test_it.py", SUITE).commit("Start")
+    live = runpy.run_path(str(project.path / "test_it.py"))["live"]
+    with Monitor(live, directory=project.path / "monitoring", window=20) as monitor:
+        for t in range(200):
+            score = 0.4 if t % 50 == 19 else t / 1000 + 0.8
+            monitor.observe({"id": f"r{t}", "who": "a", "t": t, "x": t / 2, "score": score})
     project.json("labels", "propose", "--from", "monitoring", "--include", "x")
     project.json("labels", "import", "proposals.csv", "--from", "monitoring")
     kept = pl.read_parquet(project.path / "labels.parquet").sort("time")

@@ -163,3 +163,9 @@ def test_a_log_is_replayed_in_time_order_with_the_suites_model():
         assert found(alerts) == {("drift", "x1"), ("prediction-drift", "prediction")}
         days = {(a.first_seen.day, a.last_seen.day, a.resolved.day) for a in alerts}
         assert days == {(11, 20, 23)}
+
+
+def test_a_root_of_a_mean_is_judged_on_small_windows():
+    rows = pl.DataFrame({"y": 0.0, "prediction": np.random.default_rng(0).normal(size=300) ** 3})
+    suite = suite_of(metrics.rmse().between(0.01, 50), label="y", prediction="prediction")
+    assert mlci.replay(suite, mlci.Data(rows), window=10) == []

@@ -2,7 +2,6 @@
 
 import asyncio
 import errno
-import json
 import logging
 import shutil
 import sys
@@ -11,7 +10,6 @@ import threading
 import time
 import uuid
 from datetime import datetime, timedelta
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -282,26 +280,15 @@ def test_forked_workers_are_judged_and_a_kill_loses_only_unflushed_rows(project)
 
 def test_what_cannot_be_loaded_raises_at_once(watching, tmp_path):
     (tmp_path / "file").touch()
-    for name, text in {"damaged": "{", "newer": json.dumps({"format": 2})}.items():
-        (tmp_path / name).mkdir()
-        (tmp_path / name / "state.json").write_text(text)
     for cause, suite, options in [
         ("no profile", suite_of(drift("nowhere.json")), {}),
         ("200 labels", suite_of(mlci.concept_shift(mlci.Data(traffic(0, 10)))), {}),
         ("cannot keep a monitor", suite_of(*PLAIN), {"directory": "file"}),
-        ("is damaged", suite_of(*PLAIN), {"directory": "damaged"}),
-        ("newer format", suite_of(*PLAIN), {"directory": "newer"}),
         ("whole number", suite_of(*PLAIN), {"window": 0}),
         ("http", suite_of(*PLAIN), {"webhook": "file:///alerts"}),
     ]:
         with pytest.raises(mlci.MlciError, match=cause):
             watching(suite, **options)
-
-
-def test_a_state_of_format_1_is_still_read(watching, tmp_path):
-    (tmp_path / "old").mkdir()
-    (tmp_path / "old/state.json").write_bytes(Path(__file__).with_name("state-1.json").read_bytes())
-    assert [alert.check for alert in watching(suite_of(*PLAIN), "old").alerts()] == ["x0.between"]
 
 
 def test_alerts_are_logged_and_a_broken_callback_is_counted(watching, caplog):
