@@ -18,6 +18,7 @@ from mlci.data.table import Table
 from mlci.data.values import NOTHING, NUMBER, TEXT
 from mlci.errors import DataError, DeclarationError
 from mlci.models.names import is_output
+from mlci.parts.frames import Parts
 from mlci.text import show
 
 
@@ -79,8 +80,11 @@ def _unshared(
         if not theirs.height:
             raise DataError(f"{other} has no rows")
         alike = {f"key{i}": _alike(key, table, theirs) for i, key in enumerate(keys(table, theirs))}
-        known = theirs.frame.select(**alike).unique().with_columns(shared=1.0)
-        joined = table.frame.select(**alike).join(
+        ours, known = (side.frame.select(**alike) for side in (table, theirs))
+        if Parts.of(theirs.frame) and theirs.height > table.height:  # its keys need not be held
+            known = known.join(ours, on=list(alike), how="semi", nulls_equal=True)
+        known = known.unique().with_columns(shared=1.0)
+        joined = ours.join(
             known, on=list(alike), how="left", nulls_equal=True, maintain_order="left"
         )
         shared = pl.col("shared").fill_null(0.0)

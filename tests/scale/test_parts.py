@@ -182,3 +182,11 @@ def test_importances_on_a_sample(files):
         return suite.importances(sample=200)
 
     assert_frame_equal(importances(files), importances(TABLE))
+
+
+def test_rows_shared_with_a_large_table(files):
+    ours = pl.concat([TABLE.tail(40), large.make_table(300, seed=1)])
+    for check in (mlci.no_shared_ids, mlci.no_shared_rows):
+        found, expected = (result(ours, check(mlci.Data(s)), id="id") for s in (files, TABLE))
+        assert (found.violations, found.missing) == (expected.violations, expected.missing)
+        assert found.violations >= 35
