@@ -137,11 +137,11 @@ class Grouping:
         parts = zip(self.names, self.keys, self.edges, strict=True)
         return [key if edges is None else Binned(name, edges) for name, key, edges in parts]
 
-    def refuse_many(self, count: int, most: int = MOST_GROUPS) -> None:
+    def refuse_many(self, count: int, most: int = MOST_GROUPS, *, at_least: bool = False) -> None:
         if count > most:
             raise DataError(
-                f"{', '.join(self.names)} makes {count:,} groups, and at most {most:,} can be "
-                "compared: bin it, as in by=pl.col('age') // 10"
+                f"{', '.join(self.names)} makes {'at least ' * at_least}{count:,} groups, and at "
+                f"most {most:,} can be compared: bin it, as in by=pl.col('age') // 10"
             )
 
     def values(self, group: Group) -> list[Any]:

@@ -66,7 +66,10 @@ def by_group(
             doubt=_too_small(groups, min_rows),
         )
 
-    return Plan(tuple(tally.by(keys) for tally in plan.tallies), finish)
+    def in_part(outcome: pl.DataFrame) -> None:
+        grouping.refuse_many(outcome.n_unique(list(keys)), at_least=True)
+
+    return Plan(tuple(tally.by(keys, in_part) for tally in plan.tallies), finish)
 
 
 def gap(groups: Groups, bound: Bound | None) -> Estimate:

@@ -66,6 +66,9 @@ def _outcomes(
 ) -> list[pl.DataFrame | None]:
     frame = frame if rows is None else frame.head(rows)
     found = query.run([tally.on(frame, span.start) for tally in tallies], in_memory=False)
+    for tally, outcome in zip(tallies, found, strict=True):
+        for guard in tally.guards:
+            guard(outcome)
     return [
         None if tally.digest and len(outcome) > FEW_KEYS else outcome
         for tally, outcome in zip(tallies, found, strict=True)

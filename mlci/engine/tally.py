@@ -83,6 +83,8 @@ class Tally:
     offset: int = 0
     """The position of the frame's first row, where it is a part of a table."""
     digest: Digest[Any] | None = None
+    guards: tuple[Callable[[pl.DataFrame], None], ...] = ()
+    """Each may refuse the outcome on a part, before the merged one outgrows memory."""
 
     def on(self, frame: pl.LazyFrame, offset: int) -> "Tally":
         return replace(self, frame=frame, offset=offset)
@@ -94,8 +96,8 @@ class Tally:
     def where(self, condition: pl.Expr) -> "Tally":
         return replace(self, filters=(*self.filters, condition))
 
-    def by(self, keys: Mapping[str, pl.Expr]) -> "Tally":
-        return replace(self, keys={**self.keys, **keys})
+    def by(self, keys: Mapping[str, pl.Expr], *guards: Callable[[pl.DataFrame], None]) -> "Tally":
+        return replace(self, keys={**self.keys, **keys}, guards=self.guards + guards)
 
     def merge(self, parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
         """The outcome on all rows, from outcomes on parts of them or from a finer tally's."""

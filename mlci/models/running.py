@@ -37,6 +37,7 @@ class Models:
     def __init__(self, *, isolated: bool = False) -> None:
         self.isolated = isolated
         self._processes: dict[Hashable, ModelProcess] = {}
+        self._latest: tuple[Any, Tree, Loaded] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A cluster's worker starts processes of its own."""
@@ -69,6 +70,7 @@ class Models:
         return from_pandas(pd.concat([a for a in answers if len(a)] or answers, ignore_index=True))
 
     def close(self) -> None:
+        self._latest = None
         while self._processes:
             self._processes.popitem()[1].close()
 
@@ -78,9 +80,11 @@ class Models:
             from mlci.models.calling import Loaded
 
             with importing_from(tree.root):
-                with _within_time(model):
-                    loaded = Loaded(source, tree.root)
-                yield loaded
+                # A large table asks the same model again for each of its parts.
+                if not (self._latest and self._latest[0] is source and self._latest[1] == tree):
+                    with _within_time(model):
+                        self._latest = source, tree, Loaded(source, tree.root)
+                yield self._latest[2]
             return
         key = (source, tree, model.python, model.timeout)
         process = self._processes.pop(key, None) or ModelProcess(model, source, tree)

@@ -16,6 +16,7 @@ from support import measured, result
 
 import mlci
 from mlci import column, metrics
+from mlci.models import calling
 
 TABLE = large.make_table(3_000)
 
@@ -190,3 +191,23 @@ def test_rows_shared_with_a_large_table(files):
         found, expected = (result(ours, check(mlci.Data(s)), id="id") for s in (files, TABLE))
         assert (found.violations, found.missing) == (expected.violations, expected.missing)
         assert found.violations >= 35
+
+
+def test_too_many_groups_are_refused_at_the_first_part(tmp_path, monkeypatch):
+    monkeypatch.setattr("mlci.parts.frames.PART_ROWS", 11_000)
+    pl.DataFrame({"x": range(22_000)}).write_parquet(tmp_path / "rows.parquet")
+    found = measured(tmp_path / "rows.parquet", column("x").mean().gap("x"))
+    assert "x makes at least 11,000 groups" in found.message
+
+
+def test_a_column_without_values_by_group(tmp_path):
+    rows = TABLE.with_columns(nothing=pl.lit(None, pl.Float64))
+    check = column("nothing").quantile(0.5).gap("time") <= 1
+    assert result(large.write(rows, tmp_path), check) == result(rows, check)
+
+
+def test_a_model_is_loaded_once_for_all_parts(files, monkeypatch):
+    loaded, load = [], calling.load
+    monkeypatch.setattr(calling, "load", lambda *given: loaded.append(1) or load(*given))
+    assert measured(files, column("score").mean(), model=large.model).rows == len(TABLE)
+    assert len(loaded) == 1
