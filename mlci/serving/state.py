@@ -37,6 +37,8 @@ class State(BaseModel):
     results: dict[str, Result] = {}
     """Of each check's latest window."""
     columns: list[str] = []
+    predicted: str | None = None
+    """The kind of value that the predictions hold, which a late label must hold too."""
     alerts: list[Alert] = []
     lasting: dict[str, str] = {}
     """The id of each open alert, by what it is about."""

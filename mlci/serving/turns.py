@@ -10,6 +10,7 @@ import polars as pl
 from mlci.data.files import read_files
 from mlci.data.table import Roles
 from mlci.data.texts import as_written
+from mlci.data.values import NUMBER
 from mlci.errors import DataError, MlciError
 from mlci.history.alerts import Alert
 from mlci.serving import forks, labels
@@ -21,7 +22,7 @@ from mlci.serving.sizes import trimmed
 from mlci.serving.state import State
 from mlci.serving.telling import log
 from mlci.serving.watch import Watch
-from mlci.text import summary_of
+from mlci.text import listing, summary_of
 
 _MOST_UNSAVED = 200_000
 
@@ -108,14 +109,20 @@ class Turns:
                 watch.close(labelled=name == "labelled")
         parts = [self._frame(table, delivery) for table in delivery.rows]
         frame = stacked(parts, watch.kinds, delivery.complain)
-        given = [self._labels(table, delivery) for table in delivery.labels]
-        given = [stacked(given, watch.kinds, delivery.complain)] if given else []
-        if delivery.malformed:
-            watch.complain(delivery.cause, delivery.malformed)
+        if known := delivery.malformed:
+            watch.complain(delivery.cause, known)
+            delivery.cause = ""
         if frame.height:
             unlabelled = watch.add(tidied(frame))
             if roles.id and roles.label and unlabelled.height:
                 labels.wait(unlabelled, roles.id, memory, self.folder)
+        # A label of another kind is refused here, so that its row still waits for the right one.
+        kind = watch.kinds.get(str(roles.label)) or memory.state.predicted
+        given = [self._labels(table, kind, delivery) for table in delivery.labels]
+        kinds = {str(roles.label): kind} if kind else {}
+        given = [stacked(given, kinds, delivery.complain)] if given else []
+        if delivery.malformed > known:
+            watch.complain(delivery.cause, delivery.malformed - known)
         if given:
             labels.hold(given, memory)
         self._may_join |= bool((given or frame.height) and memory.frame("labels").height)
@@ -136,7 +143,8 @@ class Turns:
     def _frame(self, table: Any, delivery: Delivery) -> pl.DataFrame:
         try:
             if isinstance(table, Path):
-                table = as_written(read_files(table.parent, table.name, Roles(), None))
+                roles = Roles(id=self.watch.layout.roles.id, label=self.watch.layout.roles.label)
+                table = as_written(read_files(table.parent, table.name, roles, None))
             frame = table.collect() if isinstance(table, pl.LazyFrame) else pl.DataFrame(table)
             frame = frame.drop(pl.selectors.object()) if pl.Object in frame.dtypes else frame
             return trimmed(frame, delivery.complain)
@@ -145,7 +153,7 @@ class Turns:
             delivery.complain(f"a table cannot be read: {cause}", getattr(table, "num_rows", 1))
             return pl.DataFrame()
 
-    def _labels(self, table: Any, delivery: Delivery) -> pl.DataFrame:
+    def _labels(self, table: Any, kind: str | None, delivery: Delivery) -> pl.DataFrame:
         frame, roles = self._frame(table, delivery), self.watch.layout.roles
         if not frame.height:
             return frame
@@ -154,6 +162,12 @@ class Turns:
             delivery.complain(f"labels need the columns {id!r} and {label!r}", frame.height)
             return pl.DataFrame()
         frame = tidied(frame)
+        if isinstance(table, Path) and kind == NUMBER and frame[label].dtype == pl.String:
+            numbers = frame[label].cast(pl.Float64, strict=False)  # one bad cell has made all text
+            if (bad := frame[id].filter(numbers.is_null() & frame[label].is_not_null())).len():
+                cause = f"{table.name} has a label that is no number, at {id} {listing(bad, 5)}"
+                delivery.complain(cause, len(bad))
+            frame = frame.with_columns(numbers)
         return pl.DataFrame([as_key(frame[id]).alias(labels.KEY), frame[label]])
 
 

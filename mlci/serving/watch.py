@@ -12,8 +12,9 @@ from mlci.checks.shift.drift import Drift
 from mlci.checks.shift.profile import Profile
 from mlci.checks.shift.reference import Compared
 from mlci.data.table import Roles
-from mlci.data.values import NUMBER, TEXT
+from mlci.data.values import NUMBER, TEXT, kind_of_type
 from mlci.errors import MlciError
+from mlci.models.names import PREDICTION
 from mlci.serving import shifting
 from mlci.serving.checking import Checking
 from mlci.serving.frames import Layout, stacked
@@ -109,6 +110,8 @@ class Watch:
             ((place + held) // self.size + state.windows).alias(WINDOW),
         )
         state.totals["rows"] += frame.height
+        if PREDICTION in self.layout.outputs(frame) and not frame[PREDICTION].dtype.is_nested():
+            state.predicted = kind_of_type(frame[PREDICTION].dtype)
         has_labels = label in frame.columns and frame[str(label)].count() > 0
         start = 0
         while start < frame.height:

@@ -185,3 +185,15 @@ def test_a_damaged_or_newer_file_is_named(saved, tmp_path, pattern, spoil, cause
     file.write_bytes(spoil(file.read_bytes()))
     with pytest.raises(mlci.MlciError, match=f"{file.name} {cause}"):
         saved()
+
+
+def test_a_bad_label_is_named_and_its_row_still_waits(watching, tmp_path):
+    monitor = watching(suite_of(*SCORED), window=4)
+    feed(monitor, [{"id": id, "prediction": 1} for id in ("007", "008", "009", "010")])
+    (tmp_path / "labels.csv").write_text("ID;Y\n007;1\n008;#DIV/0!\n009;0\n")
+    monitor.label_many(tmp_path / "labels.csv")
+    monitor.label("010", "yes")
+    assert "no number, at id '008'" in feed(monitor)[0].message
+    monitor.label_many([{"id": "008", "y": 1}, {"id": "010", "y": 1}])
+    monitor.flush()
+    assert (monitor.results()[0].value, monitor.totals()["malformed"]) == (0.75, 2)

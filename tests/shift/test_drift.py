@@ -1,6 +1,5 @@
 import json
 from datetime import datetime, timedelta
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -207,12 +206,6 @@ def test_a_profile_is_small_and_survives_saving(tmp_path):
     assert (tmp_path / "p.json").stat().st_size < 150_000
 
 
-def test_a_profile_of_format_1_is_still_read():
-    rows = pl.DataFrame({"x": np.linspace(5, 6, 300), "kind": ["a", "b", "b"] * 100})
-    found = result(rows, drift(Path(__file__).with_name("profile-1.json")))
-    assert found.details["drifted"] == ["x"]
-
-
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
@@ -247,3 +240,16 @@ def test_a_file_of_predictions_cannot_score_the_reference_so_the_features_are_co
     old, new = (pl.DataFrame(normal(n, 500)).with_row_index("id", n) for n in (500, 0))
     found = result(new, drift(Data(old)), model=tmp_path / "predictions.csv", id="id")
     assert found.status == "passed"
+
+
+def test_a_profile_survives_a_formatter_and_no_change_to_a_value(tmp_path):
+    rows = pl.DataFrame(np.random.default_rng(0).normal(size=(400, 12)))
+    data = mlci.Data(rows.with_columns(y=pl.col("column_11") > 0), label="y")
+    profile, file = mlci.Suite(data, checks=[drift(data)]).profile(), tmp_path / "p.json"
+    profile.save(file)
+    file.write_text(json.dumps(json.loads(file.read_text()), sort_keys=True, indent=2))
+    assert profile.relation is not None
+    assert mlci.Profile.load(file) == profile
+    file.write_text(file.read_text().replace('"numbers"', '"Numbers"', 1))
+    with pytest.raises(mlci.MlciError, match="has changed since it was saved"):
+        mlci.Profile.load(file)

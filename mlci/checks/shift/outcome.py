@@ -40,8 +40,8 @@ class Outcome(Stored):
     """The class; for a regression, the value that the label exceeds."""
     learner: Learner
     deciles: tuple[float, ...] = Field(min_length=_DECILES - 1, max_length=_DECILES - 1)
-    splits: dict[int, tuple[float, float, float]]
-    """The cuts of each input that has cells."""
+    splits: tuple[tuple[int, tuple[float, float, float]], ...]
+    """Each input that has cells, and its cuts. Not a mapping, whose keys a formatter may sort."""
     rows: tuple[int, ...]
     shares: tuple[float, ...]
     offsets: tuple[float, ...]
@@ -51,7 +51,7 @@ class Outcome(Stored):
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
         sizes = {len(self.rows), len(self.shares), len(self.offsets), len(self.effects)}
-        known = set(self.splits) <= set(range(len(self.learner.scales)))
+        known = set(dict(self.splits)) <= set(range(len(self.learner.scales)))
         if sizes != {_DECILES + _CELLS * len(self.splits)} or not known:
             raise ValueError("the cells do not match")
         return self
@@ -77,7 +77,7 @@ class Outcome(Stored):
             value=value,
             learner=learner,
             deciles=tuple(np.quantile(chances, np.arange(1, _DECILES) / _DECILES).tolist()),
-            splits={at: _cuts(columns[at]) for at in features},
+            splits=tuple((at, _cuts(columns[at])) for at in features),
             rows=(0,) * size,
             shares=(0.0,) * size,
             offsets=(0.0,) * size,
@@ -123,7 +123,7 @@ class Outcome(Stored):
 
     def _places(self, inputs: Floats, decile: NDArray[np.intp]) -> NDArray[np.intp]:
         """Each row's cell among the deciles, and among those of each input."""
-        values, cuts = inputs[list(self.splits)], self._cuts
+        values, cuts = inputs[list(dict(self.splits))], self._cuts
         bins = 4 * np.isnan(values).astype(np.intp)
         for cut in cuts.T:
             bins += values > cut[:, None]
@@ -143,7 +143,7 @@ class Outcome(Stored):
             ends = (0, *self.deciles, 1)[cell : cell + 2]
             return None, f"where the reference gives it {' to '.join(map(percent, ends))}"
         position, within = divmod(cell - _DECILES, _CELLS)
-        (at, cuts), (part, is_high) = list(self.splits.items())[position], divmod(within, 2)
+        (at, cuts), (part, is_high) = self.splits[position], divmod(within, 2)
         column, half = columns[at], "likelier" if is_high else "less likely"
         if isinstance(column, Categories):
             named = part < min(len(column.values), 3)
@@ -162,7 +162,7 @@ class Outcome(Stored):
 
     @cached_property
     def _cuts(self) -> NDArray[np.float64]:
-        return np.array(list(self.splits.values())).reshape(-1, 3)
+        return np.array([cuts for _, cuts in self.splits]).reshape(-1, 3)
 
 
 def _cuts(column: Input) -> tuple[float, float, float]:

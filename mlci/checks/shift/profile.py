@@ -1,6 +1,7 @@
 """`Profile`: a reference as counts, quantiles and a small booster, without any row."""
 
 import hashlib
+import json
 import os
 from collections.abc import Collection
 from dataclasses import replace
@@ -92,14 +93,21 @@ class Profile(Stored):
         target = Site.of_caller().root() / path
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.with_name(f".{target.name}.{os.getpid()}")
-        draft.write_text(self.model_dump_json() + "\n", "utf-8")
-        draft.replace(target)
+        text = self.model_dump_json()
+        try:
+            draft.write_text(f'{text[:-1]},"checksum":"{_checksum(text)}"}}\n', "utf-8")
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         try:
             text = (Site.of_caller().root() / path).read_text("utf-8-sig")
-            return cls.model_validate_json(text)
+            profile = cls.model_validate_json(text)
+            if json.loads(text).get("checksum") not in (None, _checksum(text)):
+                raise DataError(f"{os.fspath(path)} is damaged: it has changed since it was saved")
+            return profile
         except FileNotFoundError:
             raise DataError(
                 f"there is no profile {os.fspath(path)}: suite.profile().save(path) writes one"
@@ -132,6 +140,13 @@ class Profile(Stored):
         return f"<profile of {plural(len(self.columns), 'column')} and {plural(self.rows, 'row')}>"
 
     __str__ = __repr__
+
+
+def _checksum(text: str) -> str:
+    """Of the content alone, so that a formatter's layout, key order or 1 for 1.0 is no damage."""
+    content = json.loads(text, parse_int=float)
+    content.pop("checksum", None)
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def compared(table: Table) -> dict[str, Role]:
