@@ -9,7 +9,7 @@ import os
 import re
 import threading
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 from datetime import timedelta
 from multiprocessing.util import Finalize
@@ -147,16 +147,24 @@ class Monitor:
             worker.rows.put(batch)
             return answer
 
+        # As a method's decorator it is also given the instance, before the batch.
+        code = predict.__code__ if inspect.isfunction(predict) else None
+        skipped = int(bool(code and code.co_varnames[:1] in (("self",), ("cls",))))
+
         def first(arguments: tuple[Any, ...], named: dict[str, Any]) -> Batch | Malformed:
-            return as_batch(next(iter([*arguments, *named.values()]), None))
+            return as_batch(next(iter([*arguments[skipped:], *named.values()]), None))
+
+        async def later(batch: Batch | Malformed, answer: Awaitable[Any]) -> Any:
+            return answered(batch, await answer)
 
         @functools.wraps(predict)
         def plain(*arguments: Any, **named: Any) -> Any:
-            return answered(first(arguments, named), predict(*arguments, **named))
+            batch, answer = first(arguments, named), predict(*arguments, **named)
+            return (later if inspect.iscoroutine(answer) else answered)(batch, answer)
 
         @functools.wraps(predict)
         async def awaited(*arguments: Any, **named: Any) -> Any:
-            return answered(first(arguments, named), await predict(*arguments, **named))
+            return await later(first(arguments, named), predict(*arguments, **named))
 
         is_async = any(map(inspect.iscoroutinefunction, (predict, type(predict).__call__)))
         return cast(F, awaited if is_async else plain)

@@ -170,6 +170,19 @@ def test_wrapped_functions_are_observed_and_their_errors_are_their_own(watching)
     assert [result.value for result in monitor.results()] == [3, 3]
 
 
+def test_a_method_and_a_function_that_returns_a_coroutine_can_be_wrapped(watching):
+    monitor = watching(suite_of(column("prediction").mean() >= 0), window=2)
+
+    class Service:
+        @monitor.wrap
+        def predict(self, row):
+            return row["x"]
+
+    assert Service().predict({"x": 1}) == 1
+    assert asyncio.run(monitor.wrap(lambda row: asyncio.sleep(0, row["x"]))({"x": 5})) == 5
+    assert (feed(monitor), monitor.results()[0].value) == ([], 3)
+
+
 def test_late_labels_join_by_id_from_calls_and_files_after_a_restart(watching, tmp_path):
     rows = traffic(1, 30_000)
     first = watching(suite_of(*SCORED), "folder", window=30_000)
