@@ -1,5 +1,6 @@
 """A pool on a Dask cluster. Dask places the jobs, moves and spills their frames, and retries."""
 
+import math
 import operator
 import os
 import pickle
@@ -24,6 +25,7 @@ from mlci.text import summary_of
 T = TypeVar("T")
 
 CONNECT_SECONDS, WORKER_SECONDS = 10, 300
+MOST_PIECES = 5_000
 
 
 class ClusterError(MlciError):
@@ -82,11 +84,26 @@ class Cluster(Pool):
     def shuffle(
         self, work: Work[list[pl.DataFrame]], jobs: Iterable[Job], count: int
     ) -> list[Sequence[Held]]:
-        each = [
-            self.client.map(operator.getitem, [frames] * count, range(count), pure=False)
-            for frames in self._submitted(work, jobs, keep=True)
-        ]
+        made = list(self._submitted(work, jobs, keep=True))
+        if len(made) * count <= MOST_PIECES:
+            return list(zip(*(self._items(frames, count) for frames in made), strict=True))
+        # A task for every piece would swamp the scheduler, so neighbours' pieces are joined first.
+        width = math.isqrt(len(made)) + 1
+        each = (self._joined(made[at : at + width], count) for at in range(0, len(made), width))
         return list(zip(*each, strict=True))
+
+    def _items(self, frames: Any, count: int) -> list[Held]:
+        return list(self.client.map(operator.getitem, [frames] * count, range(count), pure=False))
+
+    def _joined(self, made: Sequence[Any], count: int) -> list[Held]:
+        """As one job's frames. No task holds much more than one job has made."""
+        joined, step = [], -(-count // len(made))
+        for start in range(0, count, step):
+            wanted = [slice(start, start + step)] * len(made)
+            blocks = self.client.map(operator.getitem, made, wanted, pure=False)
+            block = self.client.submit(_stacked, *blocks, pure=False)
+            joined += self._items(block, min(step, count - start))
+        return joined
 
     def _submitted(self, work: Work[Any], jobs: Iterable[Job], *, keep: bool) -> Iterator[Any]:
         own = _own_modules()
@@ -151,6 +168,10 @@ def _run(shared: _Shared, about: bytes, keep: bool, *held: Any) -> Any:
     if not keep:
         return made
     return [_Sized(frame) for frame in made] if isinstance(made, list) else _Sized(made)
+
+
+def _stacked(*blocks: Sequence[_Sized]) -> list[_Sized]:
+    return [_Sized(pl.concat(one.frame for one in same)) for same in zip(*blocks, strict=True)]
 
 
 def _own_modules() -> list[str]:

@@ -101,6 +101,13 @@ def test_results_are_the_local_ones(cluster, files, expected):
     assert found.failing_rows("flicker").equals(expected.failing_rows("flicker"))
 
 
+def test_a_shuffle_in_two_stages(cluster, files, monkeypatch):
+    monkeypatch.setattr("mlci.parts.cluster.MOST_PIECES", 0)
+    monkeypatch.setattr("mlci.parts.frames.PART_ROWS", 450)
+    checks = [column("id").unique(), column("rising").quantile(0.9) <= 0, large.ends_high]
+    large.assert_same(large.run(files, checks, client=cluster.client), large.run(TABLE, checks))
+
+
 @pytest.mark.parametrize("suffix", ["parquet", "csv"])
 def test_the_workers_predict_and_assert(cluster, tmp_path, suffix):
     getattr(TABLE, f"write_{suffix}")(path := tmp_path / f"rows.{suffix}")
