@@ -21,6 +21,7 @@ bench: .venv/has-bench
 	$(BIN)/python benchmarks/data_checks.py
 	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/csv_files.py
+	$(BIN)/python benchmarks/scale.py .venv/scale --rows 20000000
 	$(BIN)/python benchmarks/labels.py
 	$(BIN)/python benchmarks/assertions.py
 	$(BIN)/python benchmarks/drift.py speed

@@ -18,6 +18,7 @@ from mlci.errors import HistoryError
 from mlci.evaluation import Evaluation
 from mlci.gate.asking import Asking
 from mlci.gate.declaration import Gate
+from mlci.parts.cluster import ClusterError
 from mlci.plugin.summary import Payload
 from mlci.project import Site, suites_folder
 from mlci.results import ModelRecord, Result
@@ -56,12 +57,15 @@ def collect(
 def workspace_of(config: pytest.Config) -> Workspace:
     if _WORKSPACE not in config.stash:
         folder = getattr(config, "workerinput", {}).get("mlci_folder")
-        config.stash[_WORKSPACE] = Workspace(
-            config.option.mlci_baseline,
-            isolated=not config.getoption("usepdb", False),
-            shared=folder and Path(folder, "predictions"),
-            client=config.option.mlci_scheduler,
-        )
+        try:
+            config.stash[_WORKSPACE] = Workspace(
+                config.option.mlci_baseline,
+                isolated=not config.getoption("usepdb", False),
+                shared=folder and Path(folder, "predictions"),
+                client=config.option.mlci_scheduler,
+            )
+        except ClusterError as error:  # or each test would wait for it in turn
+            pytest.exit(str(error), pytest.ExitCode.INTERRUPTED)
         config.add_cleanup(config.stash[_WORKSPACE].close)
     return config.stash[_WORKSPACE]
 
