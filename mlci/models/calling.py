@@ -51,9 +51,7 @@ class Loaded:
             answer = self._predictor.call(batch)
             seconds = time.perf_counter() - began
             table = (
-                _as_boxes(answer, call.box, call.start, rows)
-                if call.box
-                else as_table(answer, rows)
+                as_boxes(answer, call.box, call.start, rows) if call.box else as_table(answer, rows)
             )
         if call.timed:  # for each row that went in
             return (pd.DataFrame(index=range(rows)) if call.box else table).assign(
@@ -73,7 +71,7 @@ class Loaded:
             ) from error
 
 
-def _as_boxes(answer: Any, box: Sequence[str], start: int, rows: int) -> pd.DataFrame:
+def as_boxes(answer: Any, box: Sequence[str], start: int, rows: int) -> pd.DataFrame:
     needed = [ROW, *box, SCORE]
     found = pd.DataFrame(_in_pandas(answer)).rename(columns=str)
     if found.empty:

@@ -16,7 +16,7 @@ import pyarrow as pa
 from mlci.data.table import refuse_repeated
 from mlci.data.values import NUMBER, kind_of, plain
 from mlci.errors import DataError, MlciError
-from mlci.models.calling import _as_boxes, as_table
+from mlci.models.calling import as_boxes, as_table
 from mlci.models.names import FRAME, PREDICTION, is_output
 from mlci.serving.sizes import MOST_COLUMNS, are_flat, count_keys, is_within_limits, too_many_keys
 from mlci.text import show, summary_of
@@ -149,7 +149,7 @@ class Intake:
 
     def _detections(self, batch: Batch, delivery: Delivery) -> Any:
         """A row for each box, and one with a missing box for each frame that has none."""
-        found = _as_boxes(batch.answer, self.box, 0, batch.count)
+        found = as_boxes(batch.answer, self.box, 0, batch.count)
         places = pd.DataFrame({FRAME: np.arange(batch.count)}).merge(found, "left", FRAME)
         frames = self.table(Batch(batch.rows, batch.count), delivery)
         frames = self.of_rows(frames, delivery) if isinstance(frames, list) else pa.table(frames)
