@@ -18,6 +18,7 @@ from mlci.explain.patterns import patterns_of
 from mlci.explain.search import SearchTooLarge
 from mlci.explain.worse import least_support, worse_slices
 from mlci.models.names import OLD_PREDICTION, PREDICTION, SCORE
+from mlci.parts.frames import Parts
 from mlci.results import Result
 from mlci.text import plural, show
 
@@ -193,11 +194,21 @@ def _sample(
     """Features and values on the rows that have the values, and their number if they were drawn."""
     names = [name for name in describing_columns(table) if name not in ignored][:MOST_COLUMNS]
     keys = {f"__value{i}": value for i, value in enumerate(values)}
-    frame = table.frame.with_columns(**keys).filter(
-        *scope, pl.all_horizontal(pl.col(*keys).is_finite())
-    )
-    rows = frame.select(pl.len()).collect().item() if table.height > MOST_ROWS else 0
-    if rows > MOST_ROWS:
-        frame = frame.with_row_index("__at").filter(pl.col("__at").hash(seed=0) % rows < MOST_ROWS)
-    drawn = frame.select(*names, *keys).collect()
+    counted = pl.all_horizontal(*scope, *(value.is_finite() for value in values))
+
+    def draw(frame: pl.LazyFrame, start: int) -> pl.DataFrame:
+        if rows > MOST_ROWS:
+            frame = frame.with_row_index("__at", start)
+            frame = frame.filter(pl.col("__at").hash(seed=0) % rows < MOST_ROWS)
+        return frame.select(*names, *keys).collect()
+
+    parts = Parts.of(table.frame)
+    if parts and parts.can_split([counted]) and (parts := parts.where(counted)).each:
+        rows = parts.height  # each part draws its own, so that no whole part is fetched
+        drawn = pl.concat(parts.map(lambda part, at: draw(part.with_columns(**keys), at.start)))
+    else:
+        frame = table.frame.with_columns(**keys)
+        frame = frame.filter(*scope, pl.all_horizontal(pl.col(*keys).is_finite()))
+        rows = frame.select(pl.len()).collect().item() if table.height > MOST_ROWS else 0
+        drawn = draw(frame, 0)
     return drawn.select(names), drawn.select(*keys), len(drawn) if rows > MOST_ROWS else None

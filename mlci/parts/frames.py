@@ -14,6 +14,7 @@ from mlci.parts.pool import Held, Job, Pool
 T = TypeVar("T")
 
 PART_ROWS, PART_CELLS = 2_000_000, 40_000_000
+_STREAMED_ROWS = 100_000
 
 Columns = pl.DataFrame | pl.LazyFrame
 """Columns to add to a table: in memory, or in parts like the table's."""
@@ -87,7 +88,9 @@ class Parts:
         def source(
             columns: list[str] | None, predicate: pl.Expr | None, rows: int | None, _: int | None
         ) -> Iterator[pl.DataFrame]:
-            yield from self.map(partial(_fetched, columns, predicate, rows), rows=rows)
+            for fetched in self.map(partial(_fetched, columns, predicate, rows), rows=rows):
+                # polars reads a few frames ahead, however large they are.
+                yield from fetched.iter_slices(_STREAMED_ROWS)
 
         frame = register_io_source(source, schema=self.schema) if whole is None else whole.clone()
         vars(frame)["_parts"] = self

@@ -31,7 +31,8 @@ def files(tmp_path_factory):
     return large.write(TABLE, tmp_path_factory.mktemp("files"))
 
 
-def test_results_messages_and_failing_rows(files):
+def test_results_messages_and_failing_rows(files, monkeypatch):
+    monkeypatch.setattr("mlci.diagnosis.MOST_ROWS", 2_000)
     found, expected = large.run(files), large.run(TABLE)
     large.assert_same(found, expected)
     for one in expected.results:
