@@ -14,6 +14,7 @@ from mlci.checks.plan import Estimate, Plan, split_missing
 from mlci.data.table import Table
 from mlci.engine.tally import Around, Digest, Tally
 from mlci.errors import DeclarationError
+from mlci.parts.frames import Parts
 from mlci.text import listing
 
 Name = str | int
@@ -81,7 +82,19 @@ def _no_repeats(
     def plan(table: Table) -> Plan:
         table.require(ignored)
         keys = {f"key{i}": table.column(column) for i, column in enumerate(compared(table))}
+        exact = counted(table, keys)
+        if skip_missing or not Parts.of(table.frame):
+            return exact
+        # Rows whose hashes differ are different, and a hash is far less to partition.
+        plain = [
+            table.column(name).cast(pl.String) if dtype == pl.Categorical else table.column(name)
+            for name in compared(table)
+            if not (dtype := table.schema[name]).is_nested()
+        ]
+        shortcut = counted(table, {"hash": pl.struct(plain).hash(seed=0)}) if plain else None
+        return replace(exact, shortcut=shortcut)
 
+    def counted(table: Table, keys: dict[str, pl.Expr]) -> Plan:
         def repeats(counts: pl.DataFrame, _: Around) -> tuple[int, int, int]:
             present, rows, missing = split_missing(counts, *needed)
             sizes = present["rows"]

@@ -212,3 +212,12 @@ def test_a_model_is_loaded_once_for_all_parts(files, monkeypatch):
     monkeypatch.setattr(calling, "load", lambda *given: loaded.append(1) or load(*given))
     assert measured(files, column("score").mean(), model=large.model).rows == len(TABLE)
     assert len(loaded) == 1
+
+
+def test_duplicate_rows_in_different_parts(tmp_path):
+    assert result(large.write(TABLE, tmp_path), mlci.no_duplicate_rows()).status == "passed"
+    first, last = (
+        TABLE.head(1).with_columns(signal=zero, y=pl.lit(None, pl.Int64)) for zero in (0.0, -0.0)
+    )
+    rows = pl.concat([first, TABLE, last])
+    assert result(large.write(rows, tmp_path), mlci.no_duplicate_rows()).violations == 2
