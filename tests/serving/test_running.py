@@ -79,7 +79,6 @@ def test_the_caller_may_reuse_its_row_and_its_table(watching):
         {"x0": datetime(2024, 1, 1)},
         {"x0": 1.0, "note": "\ud800"},
     ],
-    ids=ascii,
 )
 @pytest.mark.parametrize("alone", [False, True])
 def test_a_malformed_row_is_a_finding_and_the_others_are_still_judged(watching, bad, alone):
