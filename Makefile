@@ -6,7 +6,9 @@ BIN := .venv/bin
 demo: .venv/has-example
 	$(BIN)/python -m examples.flights.demo
 
+# Many tests start mlci afresh, and may not write bytecode themselves.
 test: .venv/has-dev
+	$(BIN)/python -m compileall -q mlci
 	$(BIN)/python -m pytest -n auto --dist worksteal
 
 lint: .venv/has-dev

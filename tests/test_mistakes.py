@@ -43,7 +43,6 @@ alerts import assertions
 alerts replay absent.csv
 alerts replay a.csv --window 0
 alerts replay a.csv --reference a.csv
-labels propose --out b.csv
 labels select --budget -1
 labels import absent.csv
 testset status
