@@ -16,7 +16,7 @@ lint: .venv/has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# About half an hour. Each peer gets an environment of its own; SystemDS also needs Java.
+# Each peer gets an environment of its own; SystemDS also needs Java.
 bench: export DO_NOT_TRACK := 1
 bench: export WHYLOGS_NO_ANALYTICS := True
 bench: .venv/has-bench
