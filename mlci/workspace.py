@@ -210,8 +210,6 @@ class Workspace:
             raise too_early
 
         revisions = _once(self._lasting, repository, lambda: Revisions(repository))
-        if is_predictions(record.source) and not model.setup:
-            revisions.refuse_other_rows(data, self.table(data), commit)
 
         def predict(table: Table) -> Table:
             outputs = outputs_of(
@@ -220,9 +218,13 @@ class Workspace:
             again = None if is_predictions(record.source) else predict
             return replace(with_outputs(table, outputs, record.threshold), predict=again)
 
+        def predict_own_rows() -> Table:
+            if is_predictions(record.source) and not model.setup:
+                revisions.refuse_other_rows(data, self.table(data), commit)
+            return predict(self.table(data))
+
         try:
-            key = (data, model, record, commit)
-            return _once(self._of_commit, key, lambda: predict(self.table(data)))
+            return _once(self._of_commit, (data, model, record, commit), predict_own_rows)
         except AbsentModel:
             if commit != self.commit and locator.is_first(commit):
                 raise too_early from None
