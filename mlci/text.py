@@ -29,6 +29,11 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def full_name(suite: str, check: str) -> str:
+    """A gate is its own suite, and is named once."""
+    return check if suite == check else f"{suite}: {check}"
+
+
 def summary_of(error: BaseException) -> str:
     """Another library's exception on one line: its type and its first paragraph."""
     first = " ".join(str(error).strip().split("\n\n")[0].split())

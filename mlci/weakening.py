@@ -9,6 +9,7 @@ from mlci.history.repository import Repository
 from mlci.models.process import call
 from mlci.plugin.describing import Demand, Demands
 from mlci.scratch import scratch_folder
+from mlci.text import full_name
 
 _COULD_DECLARE = ("*.py", "*.toml", "*.ini", "*.cfg", "*.yml", "*.yaml", "*.json")
 
@@ -29,7 +30,7 @@ def weakened(repository: Repository, root: Path, baseline: str) -> list[str]:
         return [f"The checks could not be compared with the baseline's: {error}"]
     found = []
     for key, old in before.items():
-        new, title = now.get(key), ": ".join(dict.fromkeys(key))
+        new, title = now.get(key), full_name(*key)
         if new is None:
             found.append(f"Removed {title}, which was {old.text}")
         elif any(a > b for a, b in zip(new.room, old.room, strict=False)):

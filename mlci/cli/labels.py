@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from mlci.cli.options import AsJson, Push
+from mlci.cli.options import AsJson, NewClasses, Push
 
 app = typer.Typer(
     help="Export what assertions propose, pick rows for people to label, and take labels back.",
@@ -77,9 +77,7 @@ def select(
 def import_labels(
     sheet: Annotated[Path, typer.Argument(help="Proposals or picked rows, as a person left them.")],
     out: Annotated[Path, typer.Option(help="The Parquet file to add to.")] = Path("labels.parquet"),
-    new_classes: Annotated[
-        bool, typer.Option("--new-classes", help="Accept labels that no row or model has had.")
-    ] = False,
+    new_classes: NewClasses = False,
     folder: From = None,
     which: Which = None,
     as_json: AsJson = False,

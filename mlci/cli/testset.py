@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from mlci.cli.options import AsJson, Push
+from mlci.cli.options import AsJson, NewClasses, Push
 
 app = typer.Typer(
     help="Show a test set's budget, buy its labels, and retire it.",
@@ -45,9 +45,7 @@ def request(
 @app.command("import")
 def import_labels(
     sheet: Annotated[Path, typer.Argument(help="A request with its labels filled in.")],
-    new_classes: Annotated[
-        bool, typer.Option("--new-classes", help="Accept labels that no row or model has had.")
-    ] = False,
+    new_classes: NewClasses = False,
     which: Which = None,
     push: Push = False,
     as_json: AsJson = False,

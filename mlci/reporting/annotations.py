@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from mlci.results import Run
+from mlci.text import full_name
 
 Places = Mapping[tuple[str, str], tuple[str, int]]
 """The file and line of each suite's and check's name."""
@@ -24,7 +25,7 @@ def annotations(run: Run, places: Places, warnings: list[str]) -> Iterator[str]:
     for result in run.results:
         key = (result.suite, result.name)
         place = dict(zip(("file", "line"), places.get(key, ()), strict=False))
-        place["title"] = ": ".join(dict.fromkeys(key))
+        place["title"] = full_name(*key)
         if not result.holds:
             level = "error" if result.blocks and not run.override else "warning"
             levels[level].append(command(level, result.message, **place))

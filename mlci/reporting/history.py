@@ -10,6 +10,7 @@ from rich.text import Text
 from mlci.history.repository import short
 from mlci.reporting.terminal import cells, counts, new_table, reasons, styled
 from mlci.results import Result, Run
+from mlci.text import full_name
 
 _BAR_WIDTH = 20
 Key = tuple[str, str]
@@ -56,7 +57,7 @@ def trend_view(runs: Sequence[Run], key: Key) -> RenderableType:
         row = (Text(value), Text(bar, "cyan"), Text(bound), Text(run.subject))
         table.add_row(short(run.commit), styled(word), *row)
     closing = [] if history[-1][1].holds else [_since(runs, key)]
-    return Group(Text(_title(key), "bold"), table, *closing)
+    return Group(Text(full_name(*key), "bold"), table, *closing)
 
 
 def _history(runs: Sequence[Run], key: Key) -> list[tuple[Run, Result]]:
@@ -76,11 +77,9 @@ def failing_since(runs: Sequence[Run], key: Key) -> Run | None:
 def _since(runs: Sequence[Run], key: Key) -> Text:
     began = failing_since(runs, key) or runs[-1]
     since = "at least since" if began is runs[0] and began.baseline else "since"
-    return Text(f"{_title(key)} has been failing {since} {short(began.commit)} ({began.subject})")
-
-
-def _title(key: Key) -> str:
-    return ": ".join(dict.fromkeys(key))  # a gate is its own suite
+    return Text(
+        f"{full_name(*key)} has been failing {since} {short(began.commit)} ({began.subject})"
+    )
 
 
 def _verdict(run: Run) -> Text:

@@ -8,7 +8,7 @@ from itertools import accumulate
 from mlci.history.repository import short
 from mlci.reporting.terminal import cells, counts, label
 from mlci.results import Result, Run
-from mlci.text import show
+from mlci.text import full_name, show
 
 _SPECIAL = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?i:(?<=www))\.|^[^\w\s&]")
 _LONGEST_TEXT = 1500
@@ -91,7 +91,7 @@ class Page:
         new = result.details.get("new", result.value)
         old = result.details.get("old", recorded[0].value if recorded else None)
         pair = ["" if number is None else show(number) for number in (new, old)]
-        texts = map(plain, (": ".join(dict.fromkeys(key)), *pair, value, bound, interval))
+        texts = map(plain, (full_name(*key), *pair, value, bound, interval))
         return f"| {_MARKS.get(word, '❌')} {word} | {' | '.join(texts)} |"
 
 
