@@ -1,17 +1,17 @@
 """What a suite's model relies on: over all rows, and for one."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 import polars as pl
 
 from mlci.checks.losses import loss_of
 from mlci.data.table import Table
-from mlci.errors import DataError, DeclarationError
-from mlci.explain.inputs import whole_number
+from mlci.errors import DataError
 from mlci.explain.local import RowExplanation, lime, shap_values
 from mlci.explain.permuting import Shuffle, input_columns, sampled, share
 from mlci.models.names import PREDICTION
+from mlci.options import choice, whole_number
 from mlci.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -23,8 +23,7 @@ _ROWS_FOR_SHAP = 50
 
 
 def importances(suite: "Suite", method: Overall, sample: int | None) -> pl.DataFrame:
-    if method not in ("permutation", "shap"):
-        raise DeclarationError(f"method is 'permutation' or 'shap', not {method!r}")
+    choice("method", method, get_args(Overall))
     if sample is not None:
         whole_number("sample, a number of rows,", sample, 2)
     with Workspace() as workspace:
@@ -38,8 +37,7 @@ def importances(suite: "Suite", method: Overall, sample: int | None) -> pl.DataF
 
 
 def explain_row(suite: "Suite", position: int, method: Local) -> RowExplanation:
-    if method not in ("lime", "shap"):
-        raise DeclarationError(f"method is 'lime' or 'shap', not {method!r}")
+    choice("method", method, get_args(Local))
     position = whole_number("position", position, 0)
     with Workspace() as workspace:
         table = _predicted(suite, workspace)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from mlci.behaviour.features import column_names, feature_columns
+from mlci.behaviour.features import Columns, column_names, feature_columns, named_if_any
 from mlci.behaviour.pairs import Watched, rise
 from mlci.behaviour.probing import changed_by, inputs_of, name_of, probed
 from mlci.checks.assertion import Assertion
@@ -15,12 +15,10 @@ from mlci.checks.inspector import fitted
 from mlci.data.table import Table
 from mlci.data.values import NUMBER, comparable, kind_of_type
 from mlci.errors import DataError, DeclarationError
-from mlci.explain.inputs import whole_number
 from mlci.models.changing import with_changes
 from mlci.models.names import PREDICTION
+from mlci.options import choice, number, whole_number
 from mlci.text import show
-
-Columns = str | int | Sequence[str | int]
 
 
 def invariance(
@@ -97,8 +95,9 @@ def monotonic(
 
     Each row tries the column's next value up, and `tries` values from its lowest to its highest.
     """
-    if direction not in ("increasing", "decreasing"):
-        raise DeclarationError(f"direction is 'increasing' or 'decreasing', not {direction!r}")
+    choice("direction", direction, ("increasing", "decreasing"))
+    if not isinstance(column, str | int):
+        raise DeclarationError(f"monotonic() takes one column's name, not {column!r}")
     name, watched, tries = str(column), Watched(of, tolerance), whole_number("tries", tries, 2)
     wrong_way = -1 if direction == "increasing" else 1
 
@@ -137,9 +136,8 @@ def robust_to_noise(
 
     Values keep their type and their range. By default all numeric features but flags get noise.
     """
-    if not 0 < scale < np.inf:
-        raise DeclarationError(f"scale is a number above 0, not {scale!r}")
-    watched, named = Watched(of, tolerance), [] if columns is None else column_names(columns)
+    scale, seed = number("scale", scale, zero=False), whole_number("seed", seed, 0)
+    watched, named = Watched(of, tolerance), named_if_any(columns)
 
     def changes(table: Table) -> Iterator[pl.DataFrame]:
         for name in named:
@@ -160,7 +158,7 @@ def robust_to_missing(
     columns: Columns | None = None, *, of: str = PREDICTION, tolerance: float = 0.0
 ) -> Assertion:
     """The model answers, and its output stays, when each of the columns in turn goes missing."""
-    watched, named = Watched(of, tolerance), [] if columns is None else column_names(columns)
+    watched, named = Watched(of, tolerance), named_if_any(columns)
 
     def changes(table: Table) -> Iterator[pl.DataFrame]:
         for name in named or feature_columns(table):
@@ -173,7 +171,7 @@ def robust_to_missing(
 def _swaps(
     columns: list[str], values: Sequence[Any] | None, tries: int, seed: int
 ) -> Callable[[Table], Iterator[pl.DataFrame]]:
-    whole_number("tries", tries)
+    tries, seed = whole_number("tries", tries), whole_number("seed", seed, 0)
     if values is not None and len(columns) > 1:
         raise DeclarationError("values= is for one column")
     given = None if values is None else Bound.one_of(values).limits

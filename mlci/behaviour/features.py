@@ -11,6 +11,8 @@ from mlci.data.values import TEXT, kind_of_type
 from mlci.errors import DataError, DeclarationError
 from mlci.stats.distributions import Floats
 
+Columns = str | int | Sequence[str | int]
+
 
 @dataclass(frozen=True)
 class Feature:
@@ -19,13 +21,17 @@ class Feature:
     is_category: bool
 
 
-def column_names(given: str | int | Sequence[str | int]) -> list[str]:
-    names = [given] if isinstance(given, str | int) else given
-    if not isinstance(names, Iterable) or not all(isinstance(name, str | int) for name in names):
+def column_names(given: Columns) -> list[str]:
+    listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not all(isinstance(name, str | int) for name in listed):
         raise DeclarationError(f"give a column's name or a list of names, not {given!r}")
-    if not len(names):
+    if not listed:
         raise DeclarationError("name at least one column")
-    return list(dict.fromkeys(map(str, names)))
+    return list(dict.fromkeys(map(str, listed)))
+
+
+def named_if_any(given: Columns | None) -> list[str]:
+    return [] if given is None else column_names(given)
 
 
 def feature_columns(table: Table, named: Sequence[str] = (), but: Iterable[str] = ()) -> list[str]:

@@ -8,22 +8,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from mlci.behaviour.changes import Columns
-from mlci.behaviour.features import Feature, column_names, encoded, feature_columns
-from mlci.behaviour.pairs import (
-    Findings,
-    Pair,
-    Watched,
-    identify,
-    paired,
-    two_outputs,
-)
+from mlci.behaviour.features import Columns, Feature, encoded, feature_columns, named_if_any
+from mlci.behaviour.pairs import Findings, Pair, Watched, identify, paired, two_outputs
 from mlci.behaviour.probing import BATCH, called, inputs_of, name_of
 from mlci.checks.assertion import Assertion
 from mlci.data.table import Table
 from mlci.engine.tally import POSITION
 from mlci.errors import DataError, DeclarationError
-from mlci.explain.inputs import whole_number
+from mlci.options import number, whole_number
 from mlci.stats.distributions import Floats
 from mlci.text import listing, show
 
@@ -48,12 +40,11 @@ def individual_fairness(
     The default distance is Gower's, from 0 to 1, over `columns` or all features, less `ignore`.
     `distance(a, b)` takes two pandas batches and returns a number for each pair of rows.
     """
-    if not 0 <= lipschitz < np.inf:
-        raise DeclarationError(f"lipschitz is a number from 0, not {lipschitz!r}")
+    lipschitz, seed = number("lipschitz", lipschitz), whole_number("seed", seed, 0)
     if distance is not None and not callable(distance):
         raise DeclarationError("distance= takes a function of two pandas batches")
     watched, neighbours = Watched(of, tolerance), whole_number("neighbours", neighbours)
-    named, ignored = ([] if given is None else column_names(given) for given in (columns, ignore))
+    named, ignored = named_if_any(columns), named_if_any(ignore)
 
     def find(table: Table) -> Findings:
         names = feature_columns(table, named, ignored)

@@ -15,6 +15,7 @@ from mlci.data.values import NUMBER, kind_of_type, python_values
 from mlci.engine.tally import Tally
 from mlci.errors import DataError, DeclarationError
 from mlci.models.names import CLASS_SCORE, PREDICTION, SCORE, is_output
+from mlci.options import number
 from mlci.text import listing, show
 
 Pair = tuple[str, dict[str, Any]]
@@ -76,8 +77,7 @@ class Watched:
     def __post_init__(self) -> None:
         if self.of is not None and not (isinstance(self.of, str) and is_output(self.of)):
             raise DeclarationError(f"of= is prediction, score or score_<class>, not {self.of!r}")
-        if not self.tolerance >= 0:
-            raise DeclarationError(f"tolerance is 0 or more, not {self.tolerance!r}")
+        number("tolerance", self.tolerance)
 
     def columns(self, table: Table) -> list[str]:
         by_class = [name for name in table.outputs if name.startswith(CLASS_SCORE)]

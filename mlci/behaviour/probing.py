@@ -5,15 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from mlci.behaviour.pairs import (
-    Findings,
-    Pair,
-    Watched,
-    from_to,
-    identify,
-    paired,
-    two_outputs,
-)
+from mlci.behaviour.pairs import Findings, Pair, Watched, from_to, identify, paired, two_outputs
 from mlci.checks.assertion import Assertion
 from mlci.data.frames import from_pandas
 from mlci.data.table import Table

@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from mlci.behaviour.changes import Columns
-from mlci.behaviour.features import Feature, column_names, encoded, feature_columns
+from mlci.behaviour.features import Columns, Feature, encoded, feature_columns, named_if_any
 from mlci.checks import groups, metrics
 from mlci.checks.grouping import MIN_ROWS, By, Grouping, attributes, columns_of, keys_of
 from mlci.checks.measure import Measure
@@ -16,6 +15,7 @@ from mlci.checks.plan import Estimate, Plan
 from mlci.data.table import Roles, Table
 from mlci.engine.tally import Tally
 from mlci.models.names import CLASS_SCORE
+from mlci.options import whole_number
 from mlci.stats.distributions import Floats
 from mlci.stats.ranking import area_under_roc
 from mlci.text import listing, show
@@ -32,7 +32,8 @@ def proxies(by: By, *, columns: Columns | None = None, seed: int = 0) -> Measure
     The value is that of the group most easily found, by boosted trees that score each half of the
     rows after fitting on the other. `details["features"]` gives each feature's AUC alone.
     """
-    named, sensitive = [] if columns is None else column_names(columns), columns_of(by)
+    named, sensitive = named_if_any(columns), columns_of(by)
+    seed = whole_number("seed", seed, 0, 2**32 - 1)
 
     def plan(table: Table) -> Plan:
         grouping = Grouping.of(attributes(by), table)

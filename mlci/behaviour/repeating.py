@@ -4,14 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mlci.behaviour.pairs import (
-    Findings,
-    Pair,
-    Watched,
-    identify,
-    paired,
-    two_outputs,
-)
+from mlci.behaviour.pairs import Findings, Pair, Watched, identify, paired, two_outputs
 from mlci.checks.assertion import Assertion
 from mlci.checks.bound import Bound
 from mlci.checks.column import column
@@ -19,9 +12,9 @@ from mlci.checks.measure import Measure
 from mlci.checks.plan import Plan
 from mlci.data.table import Table
 from mlci.errors import DeclarationError
-from mlci.explain.inputs import whole_number
 from mlci.models.changing import predicted_again, rows_at
 from mlci.models.names import PREDICTION, SECONDS
+from mlci.options import fraction, whole_number
 from mlci.text import listing, plural
 
 _WARM_UP = 3
@@ -30,7 +23,7 @@ MOST_TIMED_ROWS = 5_000_000
 
 def deterministic(*, tolerance: float = 0.0, seed: int = 0) -> Assertion:
     """Every output is the same on a second call, with the rows in another order."""
-    watched = Watched(None, tolerance)
+    watched, seed = Watched(None, tolerance), whole_number("seed", seed, 0)
 
     def find(table: Table) -> Findings:
         order = np.random.default_rng(seed).permutation(table.height)
@@ -54,8 +47,7 @@ def latency(
     *, quantile: float = 0.95, batch_size: int = 1, calls: int = 100, seed: int = 0
 ) -> Measure:
     """The seconds that a call on `batch_size` random rows takes, once the model is warm."""
-    if not 0 <= quantile <= 1:
-        raise DeclarationError(f"quantile lies between 0 and 1, not at {quantile!r}")
+    quantile, seed = fraction("quantile", quantile), whole_number("seed", seed, 0)
     rows = whole_number("batch_size", batch_size) * (whole_number("calls", calls) + _WARM_UP)
     if rows > MOST_TIMED_ROWS:
         raise DeclarationError(f"at most {MOST_TIMED_ROWS:,} rows are timed: ask for fewer calls=")

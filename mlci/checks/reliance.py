@@ -11,9 +11,9 @@ from mlci.checks.plan import Estimate, Plan, difference, tidy, undefined
 from mlci.data.table import Table
 from mlci.engine.tally import Tally
 from mlci.errors import DataError, DeclarationError
-from mlci.explain.inputs import whole_number
 from mlci.explain.permuting import Shuffle, input_columns, sampled, share
 from mlci.models.names import PREDICTION
+from mlci.options import whole_number
 from mlci.text import listing, show
 
 _LISTED = 30

@@ -30,6 +30,7 @@ from mlci.errors import DataError, DeclarationError
 from mlci.models.model import Model
 from mlci.models.names import PREDICTION
 from mlci.models.outputs import stored_outputs, with_outputs
+from mlci.options import fraction
 from mlci.results import Result
 from mlci.standalone import opened, refuse_same_rows
 from mlci.stats.conformal import chance_of_at_most
@@ -57,9 +58,8 @@ class Conformal:
     ) -> None:
         if not isinstance(calibration, Data):
             raise DeclarationError("give the calibration rows as mlci.Data(...)")
-        if not 0 < coverage < 1:
-            raise DeclarationError(f"coverage lies between 0 and 1, not at {coverage!r}")
-        self.calibration, self.promised, self.by = calibration, float(coverage), by
+        coverage = fraction("coverage", coverage, zero=False, one=False)
+        self.calibration, self.promised, self.by = calibration, coverage, by
         grouped = "" if by is None else f", by={', '.join(keys_of(by))}"
         self.name = f"conformal_{kind.__name__.lower()}({coverage:g}{grouped})"
         self._fitted = per_table(lambda table: kind(self._calibration(table), self.promised, by))
@@ -90,8 +90,7 @@ class Conformal:
 
         Where the promise holds, the check fails with a chance of at most `alpha`.
         """
-        if not 0 < alpha < 1:
-            raise DeclarationError(f"alpha lies between 0 and 1, not at {alpha!r}")
+        alpha = fraction("alpha", alpha, zero=False, one=False)
 
         def plan(table: Table) -> Plan:
             fitted = self._fitted(table)

@@ -25,6 +25,7 @@ from mlci.labels.served import Served
 from mlci.labels.sheets import RESERVED, Export, box_names
 from mlci.models.names import FRAME, PREDICTION, is_output
 from mlci.models.outputs import class_scores
+from mlci.options import choice, fraction, whole_number
 from mlci.text import listing
 from mlci.workspace import Workspace
 
@@ -89,6 +90,8 @@ class Review:
         return Evaluation(self.suite, self.name, self.workspace).predicted
 
     def _export(self, include: Iterable[str]) -> Export:
+        if not isinstance(include, Iterable):
+            raise DeclarationError(f"include= takes a list of columns, not {include!r}")
         table, model = self.findings.table, self.suite.model
         read = self.served.table if self.served else self.workspace.table(self.suite.data)
         sealed = self.workspace.sealed_rows(read, self.suite.site.root())
@@ -111,12 +114,8 @@ class Review:
         self, budget: int, seed: int, fallback: str, include: Iterable[str]
     ) -> Iterator[pl.DataFrame]:
         """The round is recorded once the rows have been put to use without an error."""
-        if not isinstance(budget, int) or budget < 1:
-            raise DeclarationError(f"the budget is a whole number above 0, not {budget!r}")
-        if not isinstance(seed, int) or seed < 0:
-            raise DeclarationError(f"the seed is a whole number from 0, not {seed!r}")
-        if fallback not in (known := get_args(selection.Fallback)):
-            raise DeclarationError(f"the fallback is one of {listing(known)}, not {fallback!r}")
+        budget, seed = whole_number("the budget", budget), whole_number("the seed", seed, 0)
+        choice("the fallback", fallback, get_args(selection.Fallback))
         ledger, folder = self.workspace.ledger(self.suite.site.root()), f"labels/{self.name}"
         earlier, export = ledger.events(folder, selection.Round), self._export(include)
         uncertain = fallback == "uncertainty"
@@ -173,6 +172,4 @@ class Review:
 
 
 def _checked(min_confidence: float) -> float:
-    if not 0 <= min_confidence <= 1:
-        raise DeclarationError(f"min_confidence lies between 0 and 1, not at {min_confidence!r}")
-    return min_confidence
+    return fraction("min_confidence", min_confidence)

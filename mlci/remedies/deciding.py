@@ -14,10 +14,11 @@ from mlci.checks.metrics.confusion import RATES, Cells
 from mlci.checks.metrics.scores import score_of
 from mlci.data.source import Data
 from mlci.data.table import Table
-from mlci.errors import DataError, DeclarationError
+from mlci.errors import DataError
 from mlci.fairness import criteria
 from mlci.models.model import Model
 from mlci.models.names import PREDICTION
+from mlci.options import choice, fraction
 from mlci.remedies.remedy import HELD_OUT, Remedy, split
 from mlci.stats.distributions import Floats
 from mlci.text import listing
@@ -42,12 +43,8 @@ def thresholds(
     A row is positive where its score is at least its group's threshold. A group that is too small
     to fit, or that was not seen, keeps the model's own predictions.
     """
-    if criterion not in criteria.REMEDIED:
-        raise DeclarationError(
-            f"criterion is one of {listing(criteria.REMEDIED)}, not {criterion!r}"
-        )
-    if not 0 <= tolerance <= 1:
-        raise DeclarationError(f"tolerance lies between 0 and 1, not at {tolerance!r}")
+    choice("criterion", criterion, criteria.REMEDIED)
+    tolerance = fraction("tolerance", tolerance)
     table, judged = split(data, held_out, model, seed)
     if table.label() in columns_of(by):
         raise DataError("by= cannot use the label, which new rows do not have")

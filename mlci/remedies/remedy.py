@@ -15,6 +15,7 @@ from mlci.engine.scan import scan
 from mlci.errors import DataError, DeclarationError
 from mlci.models.changing import rows_at
 from mlci.models.model import Model
+from mlci.options import whole_number
 from mlci.standalone import Printed, opened, refuse_same_rows
 from mlci.text import plural, show
 
@@ -88,7 +89,7 @@ def split(
     """The rows to fit on and those to judge on, each with its outputs."""
     if not isinstance(held_out, Data) and not (isinstance(held_out, float) and 0 < held_out < 1):
         raise DeclarationError("held_out= is an mlci.Data, or a share of the rows between 0 and 1")
-    table = opened(data, model)
+    seed, table = whole_number("seed", seed, 0), opened(data, model)
     table.label()
     if isinstance(held_out, Data):
         other = opened(held_out, model)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from mlci import fairness
-from mlci.behaviour.features import column_names, feature_columns
+from mlci.behaviour.features import feature_columns, named_if_any
 from mlci.checks import metrics
 from mlci.checks.grouping import By, Grouping, attributes
 from mlci.checks.metrics.classes import label_classes
@@ -61,7 +61,7 @@ def weights(
         return pl.DataFrame({name: cells.for_rows(rows, weight, 1.0)})
 
     known = getattr(estimator, "feature_names_in_", None) if features is None else features
-    names = feature_columns(table, [] if known is None else column_names(list(known)))
+    names = feature_columns(table, named_if_any(known))
     labelled = np.array([cell[-1] is not None for cell in found])[index]
     inputs = table.to_pandas(names)[labelled].reset_index(drop=True)
     labels = table.frame.select(table.label()).drop_nulls().collect().to_series().to_pandas()

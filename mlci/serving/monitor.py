@@ -22,6 +22,7 @@ from mlci.checks.check import Check
 from mlci.checks.shift.reference import Reference
 from mlci.errors import DataError, DeclarationError, MlciError
 from mlci.history.alerts import Alert
+from mlci.options import number, whole_number
 from mlci.project import Site
 from mlci.results import Result
 from mlci.serving.correcting import Corrector, corrects_in_line
@@ -68,20 +69,15 @@ class Monitor:
     ) -> None:
         if isinstance(window, timedelta):
             window, period = MOST_ROWS, window
+        window = whole_number("window", window, most=_MOST_IN_A_WINDOW)
+        queue_size = whole_number("queue_size", queue_size)
+        max_rows = whole_number("max_rows", max_rows)
+        max_bytes = whole_number("max_bytes", max_bytes)
         seconds = period.total_seconds() if isinstance(period, timedelta) else period
-        sizes = {
-            "window": window,
-            "queue_size": queue_size,
-            "max_rows": max_rows,
-            "max_bytes": max_bytes,
-        }
-        for name, size in sizes.items():
-            if not isinstance(size, int) or size < 1:
-                raise DeclarationError(f"{name} is a whole number above 0, not {size!r}")
-        if window > _MOST_IN_A_WINDOW:
-            raise DeclarationError(f"a window has at most {_MOST_IN_A_WINDOW:,} rows")
-        if seconds is not None and not (isinstance(seconds, int | float) and seconds > 0):
-            raise DeclarationError(f"period is a timedelta or seconds above 0, not {period!r}")
+        if seconds is not None:
+            seconds = number("period, in seconds,", seconds, zero=False)
+        if not isinstance(directory, str | os.PathLike):
+            raise DeclarationError(f"directory= takes a folder's path, not {directory!r}")
         self._receivers = _receivers(on_alert, webhook)
         watch = watch_for(suite, reference, window, max_rows)
         self._site, self._roles, self._size = Site.of_caller(), suite.data.roles, queue_size
@@ -91,6 +87,8 @@ class Monitor:
         self._intake = Intake(watch.kinds, self._roles.columns, features, self._roles.box)
         self._intake.of_rows([{"": 0}], Delivery())  # Arrow's first conversion is slow
         self._corrector = None
+        if not isinstance(correct, bool | Iterable | None):
+            raise DeclarationError("correct= takes True, or a list of assertions")
         if correct is True:
             correct = [check for check in suite.checks if corrects_in_line(check, watch.layout)]
             if not correct:
@@ -131,6 +129,8 @@ class Monitor:
 
     def wrap(self, predict: F) -> F:
         """`predict`, plain or async, with each batch observed together with its answer."""
+        if not callable(predict):
+            raise DeclarationError(f"wrap() takes a function, not a {type(predict).__name__}")
 
         def answered(batch: Batch | Malformed, answer: Any) -> Any:
             worker = self._started()

@@ -10,12 +10,13 @@ import polars as pl
 
 from mlci.checks.shift.profile import with_roles
 from mlci.checks.shift.reference import Reference
-from mlci.checks.timeline import span, ticks
+from mlci.checks.timeline import declared_span, span, ticks
 from mlci.data.source import Data
 from mlci.data.table import Table
 from mlci.errors import DataError, DeclarationError
 from mlci.history.alerts import Alert
 from mlci.models.names import PREDICTION, SCORE
+from mlci.options import whole_number
 from mlci.serving.frames import tidied
 from mlci.serving.memory import Memory
 from mlci.serving.references import watch_for
@@ -40,8 +41,12 @@ def replay(
     """
     if not isinstance(suite, Suite) or not isinstance(log, Data):
         raise DeclarationError("replay() takes a suite, and the log as mlci.Data(...)")
-    if not isinstance(window, int | timedelta) or not window or window != abs(window):
-        raise DeclarationError(f"window is a number of rows or a timedelta above 0, not {window!r}")
+    if isinstance(window, timedelta):
+        declared_span(window, "window")
+    else:
+        window = whole_number("window, unless it is a timedelta,", window)
+    if not isinstance(name, str):
+        raise DeclarationError(f"name= takes text, not {name!r}")
     with Workspace() as workspace:
         table = with_roles(workspace.table(log), suite.data.roles)
         if not table.height:

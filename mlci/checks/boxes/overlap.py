@@ -3,7 +3,7 @@
 import numpy as np
 
 from mlci.checks.timeline import Array, ranges
-from mlci.errors import DeclarationError
+from mlci.options import fraction
 
 Pairs = tuple[Array, Array, Array]
 """A box of the first set, one of the second, and their overlap."""
@@ -11,9 +11,7 @@ _PAIRS_AT_ONCE = 1 << 16
 
 
 def declared_overlap(overlap: float) -> float:
-    if not 0 < overlap <= 1:
-        raise DeclarationError(f"overlap is above 0 and at most 1, not {overlap!r}")
-    return overlap
+    return fraction("overlap", overlap, zero=False)
 
 
 def overlap_of(a: Array, b: Array) -> Array:

@@ -5,12 +5,7 @@ import polars as pl
 
 from mlci.checks.assertion import Assertion
 from mlci.checks.boxes.detections import BOX, BoxInspector, detections
-from mlci.checks.boxes.overlap import (
-    Pairs,
-    best_overlap,
-    declared_overlap,
-    overlapping,
-)
+from mlci.checks.boxes.overlap import Pairs, best_overlap, declared_overlap, overlapping
 from mlci.checks.certainty import chance_of
 from mlci.checks.inspector import Reach, per_table
 from mlci.checks.timeline import Array
