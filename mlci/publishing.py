@@ -10,6 +10,7 @@ from typing import TextIO
 from mlci.errors import HistoryError, MlciError
 from mlci.history.actions import TOKENS, Job
 from mlci.history.alerts import of_runs, served
+from mlci.history.checkout import Checkout
 from mlci.history.ledger import Ledger
 from mlci.history.repository import Repository
 from mlci.reporting.annotations import Places, annotations, command
@@ -17,7 +18,6 @@ from mlci.reporting.markdown import BLOCKED, Page, plain
 from mlci.results import Run
 from mlci.text import listing
 from mlci.weakening import weakened
-from mlci.workspace import Workspace
 
 _SUMMARY_BYTES = 1 << 20
 
@@ -26,7 +26,7 @@ Text = Callable[[int], str]
 
 
 def publish(
-    runs: Sequence[Run], places: Places, root: Path, workspace: Workspace, markdown: Path | None
+    runs: Sequence[Run], places: Places, root: Path, checkout: Checkout, markdown: Path | None
 ) -> list[str]:
     """Writes the Markdown file and, under Actions, all else. Gives the lines to print."""
     job = Job.current(root)
@@ -34,12 +34,12 @@ def publish(
         return []
     page = Page(runs[-1], others=runs[:-1])
     with suppress(HistoryError):  # the checks that need a history have said what is wrong
-        ledger = workspace.ledger(root)
+        ledger = checkout.ledger(root)
         # A failed check is an alert too, but the page lists those already.
         found = [alert for alert in of_runs([page.run]) if alert.kind != "check"]
         found += [alert for alert in served(ledger).values() if not alert.resolved]
         page = replace(page, alerts=list(map(str, found)))
-        page = replace(page, caveats=list(_left_out(ledger.repository, workspace)))
+        page = replace(page, caveats=list(_left_out(ledger.repository, checkout)))
         if baseline := page.run.baseline:
             changes = weakened(ledger.repository, root, baseline)
             page = replace(page, weakened=changes, before=ledger.verdict(baseline))
@@ -84,8 +84,8 @@ def push_if_allowed(ledger: Ledger, root: Path) -> None:
             raise
 
 
-def _left_out(repository: Repository, workspace: Workspace) -> Iterator[str]:
-    if workspace.commit and (edited := repository.names("diff", "--name-only", "HEAD", "--")):
+def _left_out(repository: Repository, checkout: Checkout) -> Iterator[str]:
+    if checkout.commit and (edited := repository.names("diff", "--name-only", "HEAD", "--")):
         yield (
             f"mlci run judges models as committed, without the changes to {listing(edited, 5)}. "
             "pytest judges a model that was trained in the job."

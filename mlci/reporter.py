@@ -7,6 +7,7 @@ from mlci.errors import DeclarationError, HistoryError, NoRepository
 from mlci.evaluation import Evaluation
 from mlci.gate.asking import Asking
 from mlci.gate.declaration import Gate
+from mlci.history.checkout import Checkout
 from mlci.history.repository import short
 from mlci.plugin.discovery import declarations
 from mlci.reporting.html.portrait import portray
@@ -23,13 +24,10 @@ def tell(root: Path, revision: str | None, only: Sequence[str]) -> Story:
     if unknown := [name for name in only if name not in declared]:
         raise DeclarationError(f"there is no suite {listing(unknown)}, only {listing(declared)}")
     chosen = {name: value for name, value in declared.items() if name in only or not only}
-    with Workspace() as workspace:
-        run = (
-            _recorded(workspace, root, revision)
-            if revision
-            else _current(workspace, root, declared)
-        )
-    with Workspace(run.baseline if run else None) as workspace:
+    checkout = Checkout()
+    run = _recorded(checkout, root, revision) if revision else _current(checkout, root, declared)
+    checkout.given = run.baseline if run else None
+    with Workspace(checkout) as workspace:
         workspace.move_to(run.commit if run else None)
         results: list[Result] = []
         portraits = []
@@ -44,22 +42,22 @@ def tell(root: Path, revision: str | None, only: Sequence[str]) -> Story:
                 results.append(Asking(value, name, workspace, records=False, pushes=False).result())
         complete = len(chosen) == len(declared) and (run is None or run.complete)
         story = Story(root, results, portraits, complete, run)
-        story.read_ledger(workspace)
+        story.read_ledger(checkout)
     return story
 
 
-def _recorded(workspace: Workspace, root: Path, revision: str) -> Run:
-    ledger = workspace.ledger(root)
+def _recorded(checkout: Checkout, root: Path, revision: str) -> Run:
+    ledger = checkout.ledger(root)
     commit = ledger.repository.resolve(revision)
     if not (run := ledger.standing(commit)):
         raise HistoryError(f"{short(commit)} has not been judged: `mlci run {revision}` judges it")
     return run
 
 
-def _current(workspace: Workspace, root: Path, declared: Mapping[str, Suite | Gate]) -> Run | None:
+def _current(checkout: Checkout, root: Path, declared: Mapping[str, Suite | Gate]) -> Run | None:
     """HEAD's verdict, if it is on the checks that are declared today."""
     try:
-        ledger = workspace.ledger(root)
+        ledger = checkout.ledger(root)
     except NoRepository:
         return None
     head = ledger.repository.head

@@ -78,7 +78,7 @@ class Runner:
         run = Run(
             commit=commit,
             subject=self.repository.subject(commit),
-            baseline=self.workspace.baseline_if_known(self.root),
+            baseline=self.workspace.checkout.baseline_if_known(self.root),
             passed=not any(result.blocks for result in results),
             complete=self.is_complete and not any(result.is_unanswered for result in results),
             gated=is_gated,

@@ -40,9 +40,8 @@ def alerts(
     else:
         from mlci.history.alerts import episodes
         from mlci.history.ledger import Ledger
-        from mlci.history.repository import Repository
 
-        found = episodes(Ledger(Repository(Path.cwd())))
+        found = episodes(Ledger.at())
     if_none, named = "There is no alert.", sorted({alert.suite for alert in found})
     if suite and named and not {*suite} & {*named}:
         if_none = f"There is no alert of {', '.join(suite)}, only of {', '.join(named)}."
@@ -110,15 +109,9 @@ def replay(
 def _recorded(found: "Sequence[Alert]", push: bool) -> "list[Alert]":
     from mlci.history.alerts import record
     from mlci.history.ledger import Ledger
-    from mlci.history.repository import Repository
 
-    ledger = Ledger(Repository(Path.cwd()))
-    if push:
-        ledger.fetch()
-    news = record(ledger, found)
-    if push:
-        ledger.push()
-    return news
+    with Ledger.at().synced(push) as ledger:
+        return record(ledger, found)
 
 
 def _show(found: "Sequence[Alert]", as_json: bool, if_none: str = "There is no alert.") -> None:

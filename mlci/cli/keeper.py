@@ -82,10 +82,11 @@ def retire(which: str | None, *, push: bool, as_json: bool) -> None:
 def _keepers(which: str | None, *, push: bool) -> Iterator[list[Keeper]]:
     root = find_root(Path.cwd())
     # What a user's code prints must not end up in the JSON.
-    with Workspace() as workspace, redirect_stdout(sys.stderr):
-        ledger = workspace.ledger(root)
-        if push:
-            ledger.fetch()
+    with (
+        Workspace() as workspace,
+        redirect_stdout(sys.stderr),
+        workspace.ledger(root).synced(push) as ledger,
+    ):
         gates = {}
         with suppress(NothingDeclared):  # the ledger still knows its sets
             gates = declarations(root).gates
@@ -99,8 +100,6 @@ def _keepers(which: str | None, *, push: bool) -> Iterator[list[Keeper]]:
                 else "there is no test set yet: declare an mlci.Gate"
             )
         yield found
-        if push:
-            ledger.push()
 
 
 def _only(found: list[Keeper]) -> Keeper:

@@ -1,7 +1,6 @@
 """`mlci ledger`."""
 
 import json
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -76,6 +75,5 @@ def override(
 
 def _ledger() -> "Ledger":
     from mlci.history.ledger import Ledger
-    from mlci.history.repository import Repository
 
-    return Ledger(Repository(Path.cwd()))
+    return Ledger.at()

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 from rich.console import Group
 from rich.padding import Padding
@@ -10,7 +9,6 @@ from rich.padding import Padding
 from mlci.cli.output import print_json, write
 from mlci.errors import HistoryError
 from mlci.history.ledger import Ledger
-from mlci.history.repository import Repository
 from mlci.reporting.history import log_view, trend_view
 from mlci.results import Run
 from mlci.text import listing, plural
@@ -21,7 +19,7 @@ _SHOWN = 100
 def show_log(
     check: str | None, suites: Sequence[str], *, everything: bool, last: int | None, as_json: bool
 ) -> None:
-    ledger = Ledger(Repository(Path.cwd()))
+    ledger = Ledger.at()
     repository, recorded = ledger.repository, ledger.commits()
     history = repository.git("rev-list", "--topo-order", "HEAD").split() if repository.head else []
     commits = [commit for commit in reversed(history) if commit in recorded]

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -66,14 +66,13 @@ def review(
             suites, which or (state.suite if state and state.suite in suites else None)
         )
         served = _served(folder, state, suite) if folder and state else None
-        if push:
-            workspace.ledger(root).fetch()
         try:
-            yield Review(suite, name, workspace, _truth(truth, suite) if truth else None, served)
+            with workspace.ledger(root).synced(push) if push else nullcontext():
+                yield Review(
+                    suite, name, workspace, _truth(truth, suite) if truth else None, served
+                )
         except pl.exceptions.PolarsError as error:  # from an expression of the user's
             raise DataError(f"an assertion of {name} cannot run: {summary_of(error)}") from error
-        if push:
-            workspace.ledger(root).push()
 
 
 def _chosen(suites: dict[str, Suite], which: str | None) -> tuple[str, Suite]:

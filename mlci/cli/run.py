@@ -73,7 +73,7 @@ def judge_commits(revisions: str | None, options: Options) -> int:
         except HistoryError as error:
             write(f"mlci: {error}", sys.stderr)
             status = status or 2
-        for line in publish(verdicts, declared.places, root, workspace, options.markdown):
+        for line in publish(verdicts, declared.places, root, workspace.checkout, options.markdown):
             print(line, file=out)
     if options.junit:
         options.junit.parent.mkdir(parents=True, exist_ok=True)

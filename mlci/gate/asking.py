@@ -11,7 +11,8 @@ from mlci.gate.condition import Condition
 from mlci.gate.declaration import Gate
 from mlci.gate.exam import Exam, Unusable, budget_for, condition_of, discreetly, level_of
 from mlci.gate.planning import percent
-from mlci.history.ledger import Entry, Ledger
+from mlci.history.branch import Entry
+from mlci.history.ledger import Ledger
 from mlci.history.repository import short
 from mlci.results import Result, Status
 from mlci.testsets.budget import Budget, Question, Step, Verdict, budgets
@@ -92,7 +93,9 @@ class Asking:
         if not self.records:
             return "this run is not recorded: use `mlci run` or `pytest --mlci-record`"
         repository = self._ledger.repository
-        if self.workspace.commit is None and (repository.head is None or repository.is_dirty):
+        if self.workspace.checkout.commit is None and (
+            repository.head is None or repository.is_dirty
+        ):
             return "there are uncommitted changes"
         if self._ledger.remote and not self.pushes:
             return "other clones must see the charge: add --push (--mlci-push for pytest)"
@@ -107,7 +110,7 @@ class Asking:
         with discreetly():
             self._budget = None
             budget = self._budget = budget_for(
-                self.gate, self.workspace.rows(self.gate.sealed), known
+                self.gate, self.workspace.tables.rows(self.gate.sealed), known
             )
             if budget.terms != self.gate.terms and budget.left:
                 raise Unusable(
@@ -163,7 +166,7 @@ class Asking:
         )
 
     def _new_step(self, exam: Exam, question: Question) -> Step:
-        budget, rows = exam.budget, self.workspace.rows(self.gate.sealed)
+        budget, rows = exam.budget, self.workspace.tables.rows(self.gate.sealed)
         if not budget.left:
             state = "retired" if budget.is_retired else "spent"
             raise Unusable(
@@ -185,8 +188,10 @@ class Asking:
         return Step(
             number=number,
             gate=self.name,
-            commit=self.workspace.commit or (self.records and self._ledger.repository.head) or "",
-            baseline=question.old and self.workspace.baseline(self.root),
+            commit=self.workspace.checkout.commit
+            or (self.records and self._ledger.repository.head)
+            or "",
+            baseline=question.old and self.workspace.checkout.baseline(self.root),
             question=question,
             terms=budget.terms,
             passed=self._verdict(exam, question, number),

@@ -154,4 +154,4 @@ class Exam:
 
     @cached_property
     def _shuffle(self) -> tuple[Positions, Flags]:
-        return self.workspace.rows(self.gate.sealed).order(self.budget.imprints[0])
+        return self.workspace.tables.rows(self.gate.sealed).order(self.budget.imprints[0])

@@ -153,7 +153,7 @@ def keepers(
     for name, gate in gates.items():
         try:
             with discreetly():
-                budget = budget_for(gate, workspace.rows(gate.sealed), known)
+                budget = budget_for(gate, workspace.tables.rows(gate.sealed), known)
         except MlciError as error:
             warn(f"{name}: {error}\n")
         else:

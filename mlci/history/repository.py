@@ -41,7 +41,10 @@ class Repository:
         """Whether a commit that the clone lacks is fetched. `--push` allows it too."""
 
     def close(self) -> None:
+        """Ends git's processes. It may still be used, and then looks at the working tree anew."""
         self._repo.close()
+        for cached in ("head", "is_dirty"):
+            vars(self).pop(cached, None)
 
     def git(self, command: str, *arguments: str, **options: Any) -> str:
         status, output, complaint = self.attempt(command, *arguments, **options)

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from mlci.errors import HistoryError
-from mlci.history.ledger import BRANCH, Ledger, file_digest
+from mlci.history.branch import BRANCH, file_digest
+from mlci.history.ledger import Ledger
 from mlci.results import Event
 
 

@@ -19,6 +19,7 @@ from mlci.evaluation import Evaluation
 from mlci.gate.asking import Asking
 from mlci.gate.declaration import Gate
 from mlci.parts.cluster import ClusterError
+from mlci.plugin.checkout import checkout_of
 from mlci.plugin.summary import Payload
 from mlci.project import Site, suites_folder
 from mlci.results import ModelRecord, Result
@@ -59,7 +60,7 @@ def workspace_of(config: pytest.Config) -> Workspace:
         folder = getattr(config, "workerinput", {}).get("mlci_folder")
         try:
             config.stash[_WORKSPACE] = Workspace(
-                config.option.mlci_baseline,
+                checkout_of(config),
                 isolated=not config.getoption("usepdb", False),
                 shared=folder and Path(folder, "predictions"),
                 client=config.option.mlci_scheduler,
@@ -129,10 +130,10 @@ class _ResultItem(pytest.Item):
             pytest.skip(message)
         if result.blocks:
             with suppress(HistoryError):
-                workspace, root = workspace_of(self.config), self.site.root()
-                ledger = workspace.ledger(root)
+                checkout, root = checkout_of(self.config), self.site.root()
+                ledger = checkout.ledger(root)
                 head = ledger.repository.resolve("HEAD")
-                reason = ledger.override_of(head, workspace.baseline_if_known(root))
+                reason = ledger.override_of(head, checkout.baseline_if_known(root))
                 self.override = None if reason and ledger.repository.is_dirty else reason
             if not self.override:
                 raise _Blocked

@@ -7,15 +7,16 @@ from pathlib import Path
 import pytest
 
 from mlci.errors import HistoryError, MlciError
+from mlci.history.checkout import Checkout
 from mlci.history.ledger import Ledger
 from mlci.history.repository import short
+from mlci.plugin.checkout import checkout_of
 from mlci.plugin.discovery import hides_checks, refuse_shared_names
 from mlci.plugin.summary import Summary
 from mlci.project import find_root, suites_folder
 from mlci.publishing import publish, push_if_allowed
 from mlci.results import Run
 from mlci.text import inert
-from mlci.workspace import Workspace
 
 _NARROWING = ("keyword", "markexpr", "deselect", "ignore", "ignore_glob", "lf", "stepwise")
 
@@ -23,10 +24,9 @@ _NARROWING = ("keyword", "markexpr", "deselect", "ignore", "ignore_glob", "lf", 
 def prepare(config: pytest.Config) -> None:
     """Fails before any test runs if there is nowhere to record. The baseline needs the fetch."""
     try:
-        with Workspace() as workspace:
-            ledger = workspace.ledger(find_root(config.rootpath))
-            if config.option.mlci_push:
-                ledger.fetch_if_reachable()
+        ledger = checkout_of(config).ledger(find_root(config.rootpath))
+        if config.option.mlci_push:
+            ledger.fetch_if_reachable()
     except MlciError as error:
         raise pytest.UsageError(f"mlci cannot record: {error}") from None
 
@@ -34,7 +34,8 @@ def prepare(config: pytest.Config) -> None:
 def conclude(session: pytest.Session, summary: Summary, finished: int) -> list[str]:
     """Gives the lines to print."""
     option, root = session.config.option, find_root(session.config.rootpath)
-    records = option.mlci_record or option.mlci_push
+    records, checkout = option.mlci_record or option.mlci_push, checkout_of(session.config)
+    checkout.close()  # a test may have changed the working tree since it was looked at
     if not (records or option.mlci_markdown or os.environ.get("GITHUB_ACTIONS")):
         return []
     ran = [(payload, payload.result) for payload in summary.payloads if payload.result]
@@ -50,26 +51,25 @@ def conclude(session: pytest.Session, summary: Summary, finished: int) -> list[s
         models={result.suite: payload.model for payload, result in ran if payload.model},
     )
     lines = []
-    with Workspace(option.mlci_baseline) as workspace:
-        with suppress(HistoryError):
-            run = _at_head(run, workspace, root)
-        try:
-            if records:
-                refuse_shared_names({p.collector: result.suite for p, result in ran}.values())
-                lines.append(_record(run, workspace.ledger(root), root, push=option.mlci_push))
-        except MlciError as error:
-            session.exitstatus = session.exitstatus or pytest.ExitCode.USAGE_ERROR
-            lines.append(inert(f"Recording failed: {error}"))
-        if summary.override:
-            run = run.overridden(summary.override)
-        places = {(result.suite, result.name): payload.site for payload, result in ran}
-        return lines + publish([run], places, root, workspace, option.mlci_markdown)
+    with suppress(HistoryError):
+        run = _at_head(run, checkout, root)
+    try:
+        if records:
+            refuse_shared_names({p.collector: result.suite for p, result in ran}.values())
+            lines.append(_record(run, checkout.ledger(root), root, push=option.mlci_push))
+    except MlciError as error:
+        session.exitstatus = session.exitstatus or pytest.ExitCode.USAGE_ERROR
+        lines.append(inert(f"Recording failed: {error}"))
+    if summary.override:
+        run = run.overridden(summary.override)
+    places = {(result.suite, result.name): payload.site for payload, result in ran}
+    return lines + publish([run], places, root, checkout, option.mlci_markdown)
 
 
-def _at_head(run: Run, workspace: Workspace, root: Path) -> Run:
-    repository = workspace.ledger(root).repository
+def _at_head(run: Run, checkout: Checkout, root: Path) -> Run:
+    repository = checkout.ledger(root).repository
     commit = repository.resolve("HEAD")
-    about = {"subject": repository.subject(commit), "baseline": workspace.baseline_if_known(root)}
+    about = {"subject": repository.subject(commit), "baseline": checkout.baseline_if_known(root)}
     return run.model_copy(update={"commit": commit, **about})
 
 

@@ -9,13 +9,13 @@ import pytest
 
 from mlci.errors import MlciError
 from mlci.evaluation import Evaluation
+from mlci.plugin.checkout import checkout_of
 from mlci.plugin.items import CheckItem, SuiteCollector, workspace_of
 from mlci.plugin.recording import is_complete
 from mlci.plugin.summary import Summary
 from mlci.project import find_root
 from mlci.reporting.html.portrait import Portrait, portray
 from mlci.reporting.html.story import Story, destination
-from mlci.workspace import Workspace
 
 
 class Reporter:
@@ -73,8 +73,7 @@ class Reporter:
             is_complete(session, summary, controller.finished),
         )
         try:
-            with Workspace(self.config.option.mlci_baseline) as workspace:
-                story.read_ledger(workspace)
+            story.read_ledger(checkout_of(self.config))
             write_report(story, self.path)
             self.closing = f"The report is at {self.path}"
         except (MlciError, OSError) as error:

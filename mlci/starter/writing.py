@@ -19,7 +19,6 @@ from mlci.data.table import Table
 from mlci.data.values import NUMBER, kind_of_type, python_values
 from mlci.errors import DataError, MlciError, ModelError
 from mlci.history.ledger import Ledger
-from mlci.history.repository import Repository
 from mlci.models.locating import Locator
 from mlci.models.model import Model
 from mlci.models.names import is_function
@@ -178,7 +177,7 @@ def _model_checks(data: Data, model: Model, labels: pl.Series) -> list[str]:
     allowed = rounded(report[main].value / 50, up=True, digits=1)
     change = f"metrics.{main}.change() {f'<= {literal(allowed)}' if is_regression else '>= -0.01'}"
     try:
-        Locator(Ledger(Repository(model.site.root())), model, "").today()
+        Locator(Ledger.at(model.site.root()), model, "").today()
     except MlciError:
         return [
             *checks,

@@ -224,3 +224,17 @@ def test_workflows_pass_actionlint(github, base, options):
     ours = [*ROOT.glob(".github/workflows/*.yml"), *ROOT.glob("examples/workflows/*.yml")]
     done = team.call("actionlint", ".github/workflows/mlci.yml", *ours)
     assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize("command", [("mlci", "run", "--push"), ("pytest", "--mlci-push")])
+def test_a_job_asks_the_remote_once_before_it_judges_and_once_before_it_pushes(
+    github, base, command
+):
+    Ledger.at(github.developer.path).override(base, "so that there is a ledger")
+    Ledger.at(github.developer.path).push()
+    github.developer.commit("Go on")
+    job = github.push()
+    trace = job.checkout.path.with_name("trace")
+    assert job.run(*command, GIT_TRACE=str(trace)) == 0
+    assert trace.read_text().count("git ls-remote") == 2
+    assert trace.read_text().count("+refs/heads/mlci-ledger:") == 1

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from mlci.errors import DeclarationError, NoRepository
 from mlci.history.alerts import Alert, episodes
+from mlci.history.checkout import Checkout
 from mlci.history.ledger import Ledger
 from mlci.history.repository import short
 from mlci.project import settings
 from mlci.reporting.html.portrait import Portrait
 from mlci.results import Result, Run
 from mlci.testsets.budget import Standing, budgets
-from mlci.workspace import Workspace
 
 MOST_COMMITS = 50
 UNCOMMITTED = "now"
@@ -51,9 +51,9 @@ class Story:
             return "Let through by an override"
         return "Passed" if self.complete else "Passed in part"
 
-    def read_ledger(self, workspace: Workspace) -> None:
+    def read_ledger(self, checkout: Checkout) -> None:
         try:
-            ledger = workspace.ledger(self.root)
+            ledger = checkout.ledger(self.root)
         except NoRepository:
             return
         run, repository = self.recorded, ledger.repository
@@ -64,7 +64,7 @@ class Story:
             return
         self.subject = repository.subject(self.commit)
         self.is_dirty = run is None and repository.is_dirty
-        self.baseline = run.baseline if run else workspace.baseline_if_known(self.root)
+        self.baseline = run.baseline if run else checkout.baseline_if_known(self.root)
         if not self.is_dirty and any(result.blocks for result in self.results):
             self.override = ledger.override_of(self.commit, self.baseline)
         self.earlier = _runs(ledger, repository.lineage(self.commit)[0 if self.is_dirty else 1 :])
