@@ -14,15 +14,15 @@ from mlci.checks.inspector import Reach
 from mlci.checks.plan import Estimate, Plan
 from mlci.data.table import Table
 from mlci.engine.scan import scan
-from mlci.errors import MlciError
 from mlci.models.names import is_output
 from mlci.results import Result
 from mlci.serving.context import FIRED, Context
 from mlci.serving.frames import Layout, LeftOut, NeedsLabels, as_key, stacked
 from mlci.serving.memory import ROW, Memory, Sighting
+from mlci.serving.telling import cause_of
 from mlci.serving.thresholds import evidence_against
 from mlci.serving.window import Window
-from mlci.text import listing, summary_of
+from mlci.text import listing
 
 FLAGGED_BY = "flagged_by"
 _EXAMPLES = 5
@@ -167,7 +167,7 @@ class Checking:
                 self.left_out[check.name] = str(reason)
         except (Exception, SystemExit, pl.exceptions.PanicException) as error:
             look.estimates = {c: found for c, found in look.estimates.items() if c is not check}
-            look.errors[check] = str(error) if isinstance(error, MlciError) else summary_of(error)
+            look.errors[check] = cause_of(error)
 
 
 def keep(kept: pl.DataFrame, rows: pl.DataFrame, most: int) -> pl.DataFrame:

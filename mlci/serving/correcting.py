@@ -1,8 +1,8 @@
 """Replaces a wrapped function's outputs in line, where a row assertion fires and knows better."""
 
 import copy
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,29 +14,46 @@ from mlci.checks.check import Check
 from mlci.checks.inspector import Inspector
 from mlci.errors import DataError, DeclarationError
 from mlci.models.names import PREDICTION, is_output
+from mlci.serving.delivery import Batch
 from mlci.serving.forks import polars_works
 from mlci.serving.frames import Layout, tidied
-from mlci.serving.intake import Batch, Delivery, Intake
+from mlci.serving.intake import Intake
 
 
+@dataclass(frozen=True)
 class Corrector:
-    def __init__(self, checks: Iterable[Check | Assertion], layout: Layout, intake: Intake) -> None:
-        self.layout, self.intake = layout, intake
-        self.inspectors: list[Inspector] = []
-        for check in checks:
-            if not (inspector := corrects_in_line(check, layout)):
+    inspectors: Sequence[Inspector]
+    layout: Layout
+    intake: Intake
+
+    @classmethod
+    def of(
+        cls, correct: object, own: Sequence[Check], layout: Layout, intake: Intake
+    ) -> "Corrector | None":
+        """From a monitor's `correct=`, where True stands for those of the suite's that can."""
+        if correct is True:
+            correct = [check for check in own if _in_line(check, layout)]
+            if not correct:
+                raise DeclarationError("correct=True needs an assertion with .correct_with(...)")
+        if correct is None or correct is False:
+            return None
+        if not isinstance(correct, Iterable):
+            raise DeclarationError("correct= takes True, or a list of assertions")
+        inspectors = []
+        for check in correct:
+            if not (inspector := _in_line(check, layout)):
                 raise DeclarationError(
                     f"{check!r} cannot correct in line: that takes an assertion on single rows "
                     "that corrects an output, as with .correct_with(...)"
                 )
-            self.inspectors.append(inspector)
+            inspectors.append(inspector)
+        return cls(inspectors, layout, intake) if inspectors else None
 
     def corrected(self, batch: Batch) -> tuple[Any, int]:
         """The answer in the shape that it had, and how many of its values were replaced."""
         if not polars_works():
             raise DataError("polars does not work in this forked process")
-        rows = self.intake.table(batch, Delivery())
-        table = self.intake.of_rows(rows, Delivery()) if isinstance(rows, list) else rows
+        table = self.intake.table(batch)
         frame, answer, count = self.layout.named(tidied(pl.DataFrame(table))), batch.answer, 0
         for inspector in self.inspectors:
             for target in filter(is_output, inspector.targets):
@@ -49,7 +66,7 @@ class Corrector:
         return answer, count
 
 
-def corrects_in_line(check: Check | Assertion, layout: Layout) -> Inspector | None:
+def _in_line(check: Check | Assertion, layout: Layout) -> Inspector | None:
     inspector = inspector_of(check) if isinstance(check, Check | Assertion) else None
     if inspector is None or not any(map(is_output, inspector.targets)):
         return None

@@ -14,7 +14,7 @@ from pathlib import Path
 import polars as pl
 import pyarrow as pa
 
-from mlci.serving.intake import Delivery
+from mlci.serving.delivery import Delivery
 
 NO_JUDGE = (
     "polars does not work in this forked process, so a monitor in another must judge its rows. "

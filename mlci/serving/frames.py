@@ -1,11 +1,14 @@
 """Puts served rows together, and makes them a table that checks can be planned against."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import NoReturn
+from itertools import groupby
+from typing import Any, NoReturn
 
 import polars as pl
+import pyarrow as pa
 
 from mlci.data.source import Data
 from mlci.data.table import Roles, Table
@@ -13,10 +16,11 @@ from mlci.data.values import NOTHING, kind_of_type
 from mlci.errors import MlciError
 from mlci.models.names import CLASS_SCORE, PREDICTION, SCORE, is_output
 from mlci.models.outputs import with_outputs
+from mlci.serving.delivery import Complain
 from mlci.serving.sizes import MOST_COLUMNS, too_many_keys
 from mlci.text import show
 
-Complain = Callable[[str, int], None]
+_SMALL_TABLE = 1_000
 
 
 class NeedsLabels(MlciError):
@@ -30,6 +34,26 @@ class LeftOut(MlciError):
 class Unlabelled(Table):
     def label(self) -> NoReturn:
         raise NeedsLabels
+
+
+def coalesced(tables: Iterable[Any]) -> Iterator[Any]:
+    """Each run of small tables with one schema as one, since a table costs by its columns."""
+    for schema, run in groupby(tables, _schema_if_small):
+        alike = list(run)
+        if schema is not None and len(alike) > 1:
+            with suppress(pa.ArrowException, pl.exceptions.PolarsError):  # categories that differ
+                if isinstance(alike[0], pa.Table):
+                    alike = [pa.concat_tables(alike).combine_chunks()]
+                else:
+                    alike = [pl.concat(alike, rechunk=True)]
+        yield from alike
+
+
+def _schema_if_small(table: Any) -> tuple[Any, ...] | None:
+    if not isinstance(table, pa.Table | pl.DataFrame) or len(table) >= _SMALL_TABLE:
+        return None
+    is_arrow = isinstance(table, pa.Table)
+    return (is_arrow, table.schema) if is_arrow else (is_arrow, table.columns, table.dtypes)
 
 
 def stacked(

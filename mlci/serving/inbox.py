@@ -4,13 +4,17 @@ import copy
 import os
 import threading
 from collections import Counter, deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from mlci.serving.intake import Batch, Malformed, Row
+import pandas as pd
+import polars as pl
+
+from mlci.serving.delivery import Batch, Item, Malformed, Row
 from mlci.text import summary_of
 
+_AT_ONCE = 2_000
 _TABLE_ROWS = 10
 """This many rows of a table take about the memory of one row that is a dict."""
 
@@ -18,14 +22,14 @@ _TABLE_ROWS = 10
 class Inbox:
     def __init__(self, size: int) -> None:
         self.size = size
-        self.items: deque[Row | Batch | Malformed] = deque()
+        self.items: deque[Item] = deque()
         self.room = size
         """How many items fit. A single row is appended without the lock, while there is room."""
         self.counts: Counter[str] = Counter()
         self._batched = self._extra = 0
         self._lock = threading.Lock()
 
-    def put(self, item: Row | Batch | Malformed) -> None:
+    def put(self, item: Item) -> None:
         count = 1 if isinstance(item, dict) else item.count
         weight = _weight(item)
         with self._lock:
@@ -39,18 +43,26 @@ class Inbox:
             self.room = self.size - self._batched
             self.items.append(item)
 
-    def take(self) -> list[Row | Batch | Malformed]:
-        with self._lock:
-            pop = self.items.popleft
-            items = [pop() for _ in range(min(len(self.items), 2_000))]
-            self.counts["taken"] += len(items)
-            for item in items if self._batched or self._extra else ():
-                if not isinstance(item, dict):
-                    self._batched -= _weight(item) - 1
-                    self._extra -= item.count - 1
-                    self.counts["taken"] += item.count - 1
-            self.room = self.size - self._batched
-        return items
+    def drained(self) -> Iterator[tuple[list[Item], int]]:
+        """A few items at a time, with their number of rows.
+
+        Only what has come by now, or a busy service would keep a flush waiting for ever.
+        """
+        left = len(self.items)
+        while left > 0:
+            with self._lock:
+                pop = self.items.popleft
+                items = [pop() for _ in range(min(len(self.items), _AT_ONCE))]
+                count = len(items)
+                for item in items if self._batched or self._extra else ():
+                    if not isinstance(item, dict):
+                        self._batched -= _weight(item) - 1
+                        self._extra -= item.count - 1
+                        count += item.count - 1
+                self.counts["taken"] += count
+                self.room = self.size - self._batched
+            left -= len(items) or left
+            yield items, count
 
     def shut(self) -> None:
         with self._lock:
@@ -73,6 +85,8 @@ def as_row(row: Any) -> Row | Malformed:
 def as_batch(table: Any, root: Callable[[], Path] | None = None) -> Batch | Malformed:
     """A copy, since the caller may change its own. With `root`, it may be a file's path."""
     try:
+        if isinstance(table, pd.DataFrame | pl.DataFrame):
+            return Batch(copy.copy(table), len(table))
         if root and isinstance(table, str | os.PathLike):
             return Batch(root() / table, 1)
         if isinstance(table, list | tuple):
@@ -93,7 +107,7 @@ def as_batch(table: Any, root: Callable[[], Path] | None = None) -> Batch | Malf
         return Malformed(f"a {type(table).__name__} is no table ({summary_of(error)})")
 
 
-def _weight(item: Row | Batch | Malformed) -> int:
+def _weight(item: Item) -> int:
     """In rows that are dicts. A table also has a cost of its own."""
     if not isinstance(item, Batch):
         return 1

@@ -48,17 +48,21 @@ def joined(label: str, memory: Memory, folder: Folder) -> pl.DataFrame:
     labels, state = memory.frame("labels"), memory.state
     if not labels.height:
         return labels
-    keys, found = labels[KEY].implode(), []
+    keys, found = labels[KEY].sort(), []
+
+    def is_labelled(ids: pl.Series) -> pl.Series:
+        """By search, since `is_in` would index all the labels again for each file."""
+        return keys.gather(keys.search_sorted(ids).clip(None, len(keys) - 1)).eq_missing(ids)
 
     def rest_of(rows: pl.DataFrame) -> pl.DataFrame:
-        has_label = rows[KEY].is_in(keys).fill_null(False)
+        has_label = is_labelled(rows[KEY])
         found.append(rows.filter(has_label))
         return rows.filter(~has_label) if has_label.any() else rows
 
     waiting, unwritten = [], []
     for file, count in state.waiting:
         try:
-            if not folder.read(file, [KEY])[KEY].is_in(keys).any():
+            if not is_labelled(folder.read(file, [KEY])[KEY]).any():
                 waiting.append((file, count))
                 continue
             rest = rest_of(folder.read(file))

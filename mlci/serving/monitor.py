@@ -1,44 +1,39 @@
 """`Monitor`: the suite that CI runs, over live traffic."""
 
 import atexit
-import copy
-import functools
-import inspect
 import multiprocessing
 import os
-import re
 import threading
 import weakref
-from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable
 from datetime import timedelta
 from multiprocessing.util import Finalize
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self
 
 import polars as pl
 
 from mlci.checks.assertion import Assertion
 from mlci.checks.check import Check
 from mlci.checks.shift.reference import Reference
-from mlci.errors import DataError, DeclarationError, MlciError
+from mlci.errors import DataError, DeclarationError
 from mlci.history.alerts import Alert
 from mlci.options import number, whole_number
 from mlci.project import Site
 from mlci.results import Result
-from mlci.serving.correcting import Corrector, corrects_in_line
+from mlci.serving.correcting import Corrector
+from mlci.serving.delivery import Batch, Malformed
 from mlci.serving.folder import Folder, kept_rows
 from mlci.serving.forks import polars_works
 from mlci.serving.inbox import Inbox, as_batch, as_row
-from mlci.serving.intake import Batch, Delivery, Intake, Malformed
+from mlci.serving.intake import Intake
 from mlci.serving.references import watch_for
-from mlci.serving.telling import post
+from mlci.serving.telling import receivers_of
 from mlci.serving.turns import Turns
 from mlci.serving.watch import MOST_ROWS
 from mlci.serving.worker import Worker
+from mlci.serving.wrapping import F, wrapped
 from mlci.suite import Suite
-from mlci.text import summary_of
 
-F = TypeVar("F", bound=Callable[..., Any])
 _MOST_IN_A_WINDOW = 1_000_000
 _LIVE: "weakref.WeakSet[Monitor]" = weakref.WeakSet()
 
@@ -78,23 +73,15 @@ class Monitor:
             seconds = number("period, in seconds,", seconds, zero=False)
         if not isinstance(directory, str | os.PathLike):
             raise DeclarationError(f"directory= takes a folder's path, not {directory!r}")
-        self._receivers = _receivers(on_alert, webhook)
+        self._receivers = receivers_of(on_alert, webhook)
         watch = watch_for(suite, reference, window, max_rows)
         self._site, self._roles, self._size = Site.of_caller(), suite.data.roles, queue_size
         self._root = self._site.root()
         self.directory = self._root / directory
         features = suite.model.features if suite.model else None
         self._intake = Intake(watch.kinds, self._roles.columns, features, self._roles.box)
-        self._intake.of_rows([{"": 0}], Delivery())  # Arrow's first conversion is slow
-        self._corrector = None
-        if not isinstance(correct, bool | Iterable | None):
-            raise DeclarationError("correct= takes True, or a list of assertions")
-        if correct is True:
-            correct = [check for check in suite.checks if corrects_in_line(check, watch.layout)]
-            if not correct:
-                raise DeclarationError("correct=True needs an assertion with .correct_with(...)")
-        if correct:
-            self._corrector = Corrector(correct, watch.layout, self._intake)
+        self._intake.table(Batch([{"": 0}], 1))  # Arrow's first conversion is slow
+        self._corrector = Corrector.of(correct, suite.checks, watch.layout, self._intake)
         self._turns = Turns(watch, Folder(self.directory, max_bytes), seconds)
         try:
             self._turns.folder.create()
@@ -129,45 +116,7 @@ class Monitor:
 
     def wrap(self, predict: F) -> F:
         """`predict`, plain or async, with each batch observed together with its answer."""
-        if not callable(predict):
-            raise DeclarationError(f"wrap() takes a function, not a {type(predict).__name__}")
-
-        def answered(batch: Batch | Malformed, answer: Any) -> Any:
-            worker = self._started()
-            if isinstance(batch, Batch):
-                try:
-                    batch = replace(batch, answer=_copied(answer), is_answered=True)
-                    if self._corrector:
-                        answer, count = self._corrector.corrected(replace(batch, answer=answer))
-                        worker.counts["corrected"] += count
-                except (Exception, pl.exceptions.PanicException) as error:
-                    worker.counts["errors"] += 1
-                    cause = str(error) if isinstance(error, MlciError) else summary_of(error)
-                    worker.labels.put(Malformed(f"an answer was left uncorrected: {cause}"))
-            worker.rows.put(batch)
-            return answer
-
-        # As a method's decorator it is also given the instance, before the batch.
-        code = predict.__code__ if inspect.isfunction(predict) else None
-        skipped = int(bool(code and code.co_varnames[:1] in (("self",), ("cls",))))
-
-        def first(arguments: tuple[Any, ...], named: dict[str, Any]) -> Batch | Malformed:
-            return as_batch(next(iter([*arguments[skipped:], *named.values()]), None))
-
-        async def later(batch: Batch | Malformed, answer: Awaitable[Any]) -> Any:
-            return answered(batch, await answer)
-
-        @functools.wraps(predict)
-        def plain(*arguments: Any, **named: Any) -> Any:
-            batch, answer = first(arguments, named), predict(*arguments, **named)
-            return (later if inspect.iscoroutine(answer) else answered)(batch, answer)
-
-        @functools.wraps(predict)
-        async def awaited(*arguments: Any, **named: Any) -> Any:
-            return await later(first(arguments, named), predict(*arguments, **named))
-
-        is_async = any(map(inspect.iscoroutinefunction, (predict, type(predict).__call__)))
-        return cast(F, awaited if is_async else plain)
+        return wrapped(predict, self._started, self._corrector)
 
     def flush(self) -> bool:
         """Waits until all that was observed is judged or held for its window, and is saved.
@@ -255,21 +204,6 @@ class Monitor:
                     if self._is_closed:
                         worker.flush(end=True)
         return self._worker
-
-
-def _receivers(on_alert: Any, webhook: Any) -> dict[str, Callable[[Alert], Any]]:
-    if on_alert is not None and (not callable(on_alert) or inspect.iscoroutinefunction(on_alert)):
-        raise DeclarationError("on_alert= takes a plain function of an alert")
-    if webhook is not None and not re.fullmatch(r"https?://[^\s/]+(/\S*)?", str(webhook)):
-        raise DeclarationError("webhook= takes an http or https address")
-    receivers = {"callback": on_alert, "webhook": webhook and functools.partial(post, webhook)}
-    return {name: deliver for name, deliver in receivers.items() if deliver is not None}
-
-
-def _copied(answer: Any) -> Any:
-    if isinstance(answer, dict):
-        return {name: copy.copy(values) for name, values in answer.items()}
-    return copy.copy(answer)
 
 
 def _after_fork() -> None:

@@ -1,6 +1,6 @@
 """How large a served row may be. What is larger is a finding, and the rest is still judged."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from mlci.serving.delivery import Complain
 from mlci.text import show
 
 MOST_COLUMNS = 2_000
@@ -49,11 +50,13 @@ def too_many_keys(column: str) -> str:
     return f"column {show(column)} holds more than {MOST_COLUMNS:,} different keys"
 
 
-def trimmed(frame: pl.DataFrame, complain: Callable[[str, int], None]) -> pl.DataFrame:
+def trimmed(frame: pl.DataFrame, complain: Complain) -> pl.DataFrame:
     """A row that is too large loses its long values."""
     if frame.estimated_size() <= MOST_BYTES:
         return frame
-    sizes = {column.name: _bytes(column) for column in frame if _varies(column)}
+    texts = frame.select(pl.selectors.string().str.len_bytes().fill_null(0))
+    sizes = {column.name: column.to_numpy() for column in texts}
+    sizes |= {c.name: _bytes(c) for c in frame if c.name not in sizes and _varies(c)}
     is_large = sum(sizes.values(), np.zeros(frame.height)) > MOST_BYTES
     if not is_large.any():
         return frame

@@ -1,14 +1,18 @@
 """Tells of alerts as they begin and end: through logging, a callback and a webhook."""
 
 import html
+import inspect
 import json
 import logging
 import queue
+import re
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+from mlci.errors import DeclarationError, MlciError
 from mlci.history.alerts import Alert
 from mlci.text import summary_of
 
@@ -52,6 +56,15 @@ class Courier:
         log.error("an alert did not reach the %s: %s", self.name, cause)
 
 
+def receivers_of(on_alert: Any, webhook: Any) -> dict[str, Callable[[Alert], Any]]:
+    if on_alert is not None and (not callable(on_alert) or inspect.iscoroutinefunction(on_alert)):
+        raise DeclarationError("on_alert= takes a plain function of an alert")
+    if webhook is not None and not re.fullmatch(r"https?://[^\s/]+(/\S*)?", str(webhook)):
+        raise DeclarationError("webhook= takes an http or https address")
+    receivers = {"callback": on_alert, "webhook": webhook and partial(post, webhook)}
+    return {name: deliver for name, deliver in receivers.items() if deliver is not None}
+
+
 def post(url: str, alert: Alert) -> None:
     import requests
 
@@ -74,6 +87,10 @@ def post(url: str, alert: Alert) -> None:
         if status < 500 and status not in (408, 429):
             break
     raise OSError(cause)
+
+
+def cause_of(error: BaseException) -> str:
+    return str(error) if isinstance(error, MlciError) else summary_of(error)
 
 
 def announce(alert: Alert) -> None:

@@ -11,20 +11,21 @@ from mlci.data.files import read_files
 from mlci.data.table import Roles
 from mlci.data.texts import as_written
 from mlci.data.values import NUMBER
-from mlci.errors import DataError, MlciError
+from mlci.errors import DataError
 from mlci.history.alerts import Alert
 from mlci.serving import forks, labels
+from mlci.serving.delivery import Delivery
 from mlci.serving.folder import Folder
-from mlci.serving.frames import as_key, stacked, tidied
-from mlci.serving.intake import Delivery
+from mlci.serving.frames import as_key, coalesced, stacked, tidied
 from mlci.serving.memory import Memory
 from mlci.serving.sizes import trimmed
 from mlci.serving.state import State
-from mlci.serving.telling import log
+from mlci.serving.telling import cause_of, log
 from mlci.serving.watch import Watch
-from mlci.text import listing, summary_of
+from mlci.text import listing
 
 _MOST_UNSAVED = 200_000
+_LONGEST_REST = 5.0
 
 
 class Turns:
@@ -35,7 +36,7 @@ class Turns:
     def forget(self) -> None:
         """The next turn starts from what the folder holds."""
         self.failures, self.malformed, self.is_saved = 0, 0, True
-        self._join_after, self._may_join = 0.0, False
+        self._join_after, self._may_join, self.rest = 0.0, False, 0.0
         self._unsaved: list[Delivery] = []
         self.watch.resume(Memory(), self.folder.path.name)
 
@@ -93,7 +94,10 @@ class Turns:
 
     def _save(self, memory: Memory) -> OSError | None:
         try:
+            began = time.thread_time()
             self.folder.save(memory)
+            # Each turn writes the open windows anew, so very large ones get fewer turns.
+            self.rest = min(10 * (time.thread_time() - began), _LONGEST_REST)
         except OSError as error:
             with suppress(OSError, DataError):  # a half-finished save must not fill the disk more
                 self.folder.sweep(memory.state, self.folder.state())
@@ -107,7 +111,7 @@ class Turns:
         for name, opened in list(memory.state.opened.items()):
             if self.period is not None and time.time() - opened >= self.period:
                 watch.close(labelled=name == "labelled")
-        parts = [self._frame(table, delivery) for table in delivery.rows]
+        parts = [self._frame(table, delivery) for table in coalesced(delivery.rows)]
         frame = stacked(parts, watch.kinds, delivery.complain)
         if known := delivery.malformed:
             watch.complain(delivery.cause, known)
@@ -118,7 +122,7 @@ class Turns:
                 labels.wait(unlabelled, roles.id, memory, self.folder)
         # A label of another kind is refused here, so that its row still waits for the right one.
         kind = watch.kinds.get(str(roles.label)) or memory.state.predicted
-        given = [self._labels(table, kind, delivery) for table in delivery.labels]
+        given = [self._labels(table, kind, delivery) for table in coalesced(delivery.labels)]
         kinds = {str(roles.label): kind} if kind else {}
         given = [stacked(given, kinds, delivery.complain)] if given else []
         if delivery.malformed > known:
@@ -149,8 +153,7 @@ class Turns:
             frame = frame.drop(pl.selectors.object()) if pl.Object in frame.dtypes else frame
             return trimmed(frame, delivery.complain)
         except (Exception, pl.exceptions.PanicException) as error:
-            cause = str(error) if isinstance(error, MlciError) else summary_of(error)
-            delivery.complain(f"a table cannot be read: {cause}", getattr(table, "num_rows", 1))
+            delivery.complain(f"a table cannot be read: {cause_of(error)}", _height(table))
             return pl.DataFrame()
 
     def _labels(self, table: Any, kind: str | None, delivery: Delivery) -> pl.DataFrame:
@@ -171,11 +174,15 @@ class Turns:
         return pl.DataFrame([as_key(frame[id]).alias(labels.KEY), frame[label]])
 
 
+def _height(table: Any) -> int:
+    return 1 if isinstance(table, Path) else len(table)
+
+
 def _bounded(unsaved: list[Delivery]) -> list[Delivery]:
     """The latest rows and labels. Of the others, only their number is left to report."""
     kept, forgotten, size = [], Delivery(), 0
     for delivery in reversed(unsaved):
-        size += delivery.count + sum(getattr(table, "num_rows", 1) for table in delivery.labels)
+        size += delivery.count + sum(map(_height, delivery.labels))
         if size <= _MOST_UNSAVED and (delivery.count or delivery.labels):
             kept.append(delivery)
         else:

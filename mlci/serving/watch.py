@@ -13,16 +13,16 @@ from mlci.checks.shift.profile import Profile
 from mlci.checks.shift.reference import Compared
 from mlci.data.table import Roles
 from mlci.data.values import NUMBER, TEXT, kind_of_type
-from mlci.errors import MlciError
 from mlci.models.names import PREDICTION
 from mlci.serving import shifting
 from mlci.serving.checking import Checking
 from mlci.serving.frames import Layout, stacked
 from mlci.serving.memory import ROW, WINDOW, Memory, Sighting
 from mlci.serving.sizes import MOST_COLUMNS
+from mlci.serving.telling import cause_of
 from mlci.serving.window import Window
 from mlci.suite import Suite
-from mlci.text import plural, summary_of
+from mlci.text import plural
 
 MALFORMED = "malformed rows"
 MOST_ROWS = 50_000
@@ -183,8 +183,8 @@ class Watch:
         try:
             yield
         except (Exception, pl.exceptions.PanicException) as error:
-            cause = str(error) if isinstance(error, MlciError) else summary_of(error)
-            self.memory.fault(key, partial(Sighting, "check", name, f"{name} cannot run: {cause}"))
+            message = f"{name} cannot run: {cause_of(error)}"
+            self.memory.fault(key, partial(Sighting, "check", name, message))
         else:
             if is_closed:
                 self.memory.fine(key)

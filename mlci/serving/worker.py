@@ -1,5 +1,6 @@
 """The monitor's background work in one process."""
 
+import math
 import threading
 import time
 from collections import Counter
@@ -11,8 +12,9 @@ import polars as pl
 
 from mlci.history.alerts import Alert
 from mlci.serving import forks
+from mlci.serving.delivery import Delivery
 from mlci.serving.inbox import Inbox
-from mlci.serving.intake import Delivery, Intake
+from mlci.serving.intake import Intake
 from mlci.serving.telling import Courier, announce, log
 from mlci.serving.turns import Turns
 from mlci.text import plural
@@ -96,21 +98,15 @@ class Worker:
             if self._ended.is_set() and not end:
                 return
             try:
-                # Only what has come by now, or a busy service would keep a flush waiting for ever.
-                left = len(self.rows.items)
-                while left > 0 and (items := self.rows.take()):
-                    left -= len(items)
-                    self.intake.rows(items, self._delivery)
-                    if self._delivery.count >= _MOST_IN_A_TURN and left > 0:
+                for items, count in self.rows.drained():
+                    self._delivery.count += count
+                    self._delivery.rows += self.intake.tables(items, self._delivery.complain)
+                    if self._delivery.count >= _MOST_IN_A_TURN:
                         self._turn(flush=False, end=False)
-                left = len(self.labels.items)
-                while left > 0 and (items := self.labels.take()):
-                    left -= len(items)
-                    self.intake.labels(items, self._delivery)
-                is_time = time.monotonic() - self._last_turn >= min(
-                    _TURN, self.turns.period or _TURN
-                )
-                if flush or is_time or self._delivery.count >= _MOST_IN_A_TURN:
+                for items, _ in self.labels.drained():
+                    self._delivery.labels += self.intake.tables(items, self._delivery.complain)
+                pause = min(max(_TURN, self.turns.rest), self.turns.period or math.inf)
+                if flush or time.monotonic() - self._last_turn >= pause:
                     self._turn(flush=flush, end=end)
             except (Exception, pl.exceptions.PanicException):
                 self.counts["errors"] += 1

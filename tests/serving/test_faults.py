@@ -17,8 +17,8 @@ from support import ROOT
 import mlci
 from mlci import column, metrics
 from mlci.serving import forks
+from mlci.serving.delivery import Delivery
 from mlci.serving.folder import Folder
-from mlci.serving.intake import Delivery
 
 PLAIN = (column("x0").between(-9, 9),)
 SCORED = (metrics.accuracy() >= 0.5,)

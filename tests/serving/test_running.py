@@ -55,6 +55,32 @@ def test_any_table_can_be_observed(watching, contain, count):
     assert monitor.results()[0].value == pytest.approx(rows["x0"].mean())
 
 
+@pytest.mark.parametrize("contain", ["to_pandas", "to_arrow", "clone"])
+@pytest.mark.parametrize("count", [1, 2, 40])
+def test_a_batch_of_any_size_keeps_its_types(watching, contain, count):
+    checks = [column(name).between(0, 0.1) for name in ("collect", "score")]
+    monitor = watching(suite_of(*checks, column("lazy").not_missing()), window=3 * count)
+    rows = pl.DataFrame({"collect": np.full(count, 0.1, "f4"), "lazy": np.full(count, 2**63, "u8")})
+    predict = monitor.wrap(lambda batch: pd.DataFrame({"score": np.full(count, 0.1, "f4")}))
+    for _ in range(3):
+        predict(getattr(rows, contain)())
+    assert feed(monitor) == []
+    assert [result.rows for result in monitor.results()] == [3 * count] * 3
+
+
+def test_small_tables_that_cannot_be_joined_are_each_judged_in_their_order(watching):
+    monitor = watching(suite_of(column("x").between(0, 0)))
+    for start in range(1, 200, 50):
+        kinds = pd.Categorical(map(str, range(start, start + 50)))
+        monitor.observe_many(pd.DataFrame({"x": range(start, start + 50), "kind": kinds}))
+    for x in (201, 202, 202.5, 203):
+        monitor.observe_many(pl.DataFrame({"kind": str(x), "x": x}))
+    monitor.close()
+    kept = monitor.kept_rows()
+    assert kept["x"].to_list() == [*range(1, 203), 202.5, 203]
+    assert kept["kind"].cast(float).equals(kept["x"])
+
+
 def test_the_caller_may_reuse_its_row_and_its_table(watching):
     monitor, row = watching(suite_of(column("x").max() <= 9), window=3), {"x": 1}
     table = pd.DataFrame({"x": [2, 3]})
