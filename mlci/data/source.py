@@ -148,7 +148,7 @@ class Data:
             source = self.source() if callable(self.source) else self.source
             if isinstance(source, str | os.PathLike):
                 return read_files(self.site.root(), os.fspath(source), self.roles, self.options)
-            return read_frame(source, self.roles)
+            return read_frame(source, self.roles, self.options.declared)
         except MlciError:
             raise
         except Exception as error:

@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     from mlci.data.source import Data
 
 ToPandas = Callable[[Sequence[str]], "pd.DataFrame"]
+Frame = pl.DataFrame | pl.LazyFrame
+
+FEW_ROWS = 50_000
+"""Streaming costs a moment for each query, which so short a table never earns back."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,10 @@ class Table:
             frame = pl.concat([without(self.frame), extra.lazy()], how="horizontal")
         return replace(self, frame=frame, schema={**self.schema, **added}, files=())
 
+    def collect(self, query: pl.LazyFrame) -> pl.DataFrame:
+        """Runs a query on its rows, with the engine that suits their number."""
+        return query.collect(engine="in-memory" if self.height <= FEW_ROWS else "auto")
+
     def require(self, names: Iterable[str]) -> None:
         for name in names:
             if name in self.flaws:
@@ -111,15 +119,16 @@ class Table:
         """What a column holds. The type of one without any value tells nothing."""
         self.require([name])
         kind = kind_of_type(self.schema[name])
-        if kind != wanted and self.frame.select(name).drop_nulls().head(1).collect().is_empty():
-            return NOTHING
-        return kind
+        if kind == wanted:
+            return kind
+        return kind if len(self.collect(self.frame.select(name).drop_nulls().head(1))) else NOTHING
 
     def numbers(self, name: str) -> pl.Expr:
         kind = self.kind(name)
         if kind not in (NUMBER, NOTHING):
             raise DataError(f"column {name!r} holds {kind}, not numbers{self.stray_text(name)}")
-        return pl.col(name).cast(pl.Float64)
+        cell = pl.col(name)
+        return cell if isinstance(self.schema[name], pl.Float64) else cell.cast(pl.Float64)
 
     def stray_text(self, name: str) -> str:
         """Points at the first cell that keeps a column of mostly numbers from being numeric."""
@@ -141,10 +150,11 @@ class Table:
         if name not in self._distinct:
             column = self.column(name)
             if self.schema[name].is_integer():  # two classes are told far sooner by their range
-                low, high = self.frame.select(low=column.min(), high=column.max()).collect().row(0)
+                ends = self.frame.select(low=column.min(), high=column.max())
+                low, high = self.collect(ends).row(0)
                 if low is not None and high - low <= 1:
                     return self._distinct.setdefault(name, sorted({low, high}))
-            values = self.frame.select(column.drop_nulls().unique()).collect()
+            values = self.collect(self.frame.select(column.drop_nulls().unique()))
             self._distinct[name] = sorted(as_class(value) for value in values.to_series())
         return self._distinct[name]
 
@@ -160,6 +170,10 @@ class Table:
         for hashes in parts.map(_row_hashes) if parts else [_row_hashes(self.frame)]:
             digest.update(hashes)
         return digest.hexdigest()
+
+
+def collected(frame: Frame) -> pl.DataFrame:
+    return frame if isinstance(frame, pl.DataFrame) else frame.collect()
 
 
 def _row_hashes(frame: pl.LazyFrame, *_: object) -> bytes:
