@@ -6,11 +6,9 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from mlci.checks.assertion import firing
 from mlci.checks.check import Check
-from mlci.checks.measure import Measure
+from mlci.checks.failing import Failing
 from mlci.data.table import Table
-from mlci.engine.tally import POSITION
 from mlci.errors import MlciError
 from mlci.results import Result
 from mlci.text import listing
@@ -47,9 +45,7 @@ class Report:
         check, table = self._sources[name]
         if check.measure.fires is None:
             raise MlciError(f"{name} judges the rows together, so no single row fails it")
-        rows = rows_that_fire(table, firing(check.measure, table), check.measure)
-        rows = rows.rename({"position": "position_"}, strict=False)
-        return rows.rename({POSITION: "position"}).drop(pl.selectors.starts_with("__")).collect()
+        return Failing(check.measure, table).in_full()
 
     def raise_if_blocked(self) -> None:
         __tracebackhide__ = True
@@ -79,11 +75,3 @@ class Report:
         )
         caption = html.escape(f"{self.suite}: {verdict(self.results)}")
         return f"<table><caption>{caption}</caption>{row('th', [*HEADINGS, ''])}{body}</table>"
-
-
-def rows_that_fire(table: Table, fires: pl.Expr, shown: Measure | None = None) -> pl.LazyFrame:
-    """With their positions, and with the evidence of the measure `shown`."""
-    rows = (
-        table.with_columns(shown.evidence(table)) if shown is not None and shown.evidence else table
-    )
-    return rows.frame.with_columns(__fires=fires).with_row_index(POSITION).filter("__fires")

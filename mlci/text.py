@@ -19,10 +19,12 @@ def show(value: object, digits: int = 4) -> str:
     return value.isoformat() if isinstance(value, date) else str(value)
 
 
-def listing(values: Iterable[object], most: int = 10) -> str:
-    shown = [str(value) if type(value) is int else show(value) for value in values]
-    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + rest
+def listing(values: Iterable[object], most: int = 10, *, total: int | None = None) -> str:
+    """`total` is how many there are, where `values` are only the first."""
+    given = list(values)
+    shown = [str(value) if type(value) is int else show(value) for value in given[:most]]
+    rest = (len(given) if total is None else total) - len(shown)
+    return ", ".join(shown) + (f" and {rest:,} more" if rest else "")
 
 
 def plural(count: int, noun: str) -> str:

@@ -11,9 +11,9 @@ from mlci.checks.bound import Bound
 from mlci.checks.check import Check, NoTruthValue
 from mlci.checks.inspector import Inspector, Scope, evaluated, fitted, per_table
 from mlci.checks.measure import Measure
-from mlci.checks.plan import Estimate, Plan, rate
+from mlci.checks.plan import Estimate, Plan, Shortcut, rate
 from mlci.data import splitting
-from mlci.data.table import Table
+from mlci.data.table import Frame, Table
 from mlci.engine.tally import Tally
 from mlci.errors import DeclarationError
 from mlci.models.names import PREDICTION
@@ -90,6 +90,7 @@ class Assertion(NoTruthValue):
     rate: Measure
     expectation: str
     site: Site = field(default_factory=Site.of_caller)
+    shortcut: Shortcut | None = None
 
     @classmethod
     def of(
@@ -99,7 +100,8 @@ class Assertion(NoTruthValue):
         fires: Callable[[Table], pl.Expr],
         *columns: str,
         plan: Callable[[Table], Plan] | None = None,
-        explain: Callable[[pl.LazyFrame], str] | None = None,
+        explain: Callable[[Frame], str] | None = None,
+        shortcut: Shortcut | None = None,
     ) -> "Assertion":
         """`fires` is true on a violation, and null on a row left out. `plan` may count faster."""
 
@@ -107,7 +109,7 @@ class Assertion(NoTruthValue):
             return _counted(table.frame, fires(table))
 
         measure = Measure.of(name, plan or count_rows, *columns)
-        return cls(replace(measure, fires=fires, explain=explain), expectation)
+        return cls(replace(measure, fires=fires, explain=explain), expectation, shortcut=shortcut)
 
     @classmethod
     def inspecting(
@@ -165,14 +167,15 @@ class Assertion(NoTruthValue):
         """The assertion on the rows where `condition` is true."""
         narrowed = self.rate.where(condition)
         expectation = f"{self.expectation} where {expressions.describe(condition)}"
-        return replace(self, rate=narrowed, expectation=expectation)
+        return replace(self, rate=narrowed, expectation=expectation, shortcut=None)
 
     def as_check(self) -> Check:
         def plan(table: Table, bound: Bound | None) -> Plan:
             return self.rate.plan(table, bound).then(_as_count)
 
         count = replace(self.rate, plan=plan, has_interval=False)
-        return Check(count, _NONE_ALLOWED, count.name, self.site, expectation=self.expectation)
+        check = Check(count, _NONE_ALLOWED, count.name, self.site)
+        return replace(check, expectation=self.expectation, shortcut=self.shortcut)
 
     def named(self, name: str) -> Check:
         return self.as_check().named(name)
@@ -192,6 +195,13 @@ def _counted(frame: pl.LazyFrame, fires: pl.Expr) -> Plan:
 
 def violations(rows: int, judged: int, fired: int) -> Estimate:
     return replace(rate(fired, judged, rows, rows - judged), violations=fired)
+
+
+def suspected(rows: int, judged: int, *, may_fire: bool) -> Estimate:
+    """What a shortcut finds."""
+    if not judged:
+        return violations(rows, 0, 0)
+    return Estimate(0, rows, rows - judged, violations=None if may_fire else 0)
 
 
 def _as_count(estimate: Estimate) -> Estimate:

@@ -76,6 +76,10 @@ class Bound:
         signs = (">=", "<=") if self.direction == "between" else (self.direction,)
         return list(zip(signs, self.limits, strict=True))
 
+    @cached_property
+    def members(self) -> frozenset[Any]:
+        return frozenset(self.limits)
+
     def admits(self, value: Any) -> bool:
         if self.direction == "one_of":
             return any(operator.eq(*_alike(value, limit)) for limit in self.limits)
@@ -85,6 +89,10 @@ class Bound:
         """How far inside the bound a value lies; negative outside."""
         pairs = [(sign, *_alike(value, limit)) for sign, limit in self.sides]
         return min(ours - limit if ">" in sign else limit - ours for sign, ours, limit in pairs)
+
+    def shown(self, digits: int) -> list[str]:
+        """Its numbers, as a value would be shown."""
+        return [show(float(limit), digits) for limit in self.limits if kind_of(limit) == NUMBER]
 
     def __str__(self) -> str:
         return self._text
@@ -97,6 +105,8 @@ class Bound:
 
 
 def _alike(value: Any, limit: Any) -> tuple[Any, Any]:
+    if type(value) in (float, int) and type(limit) in (float, int):
+        return value, limit
     limit = comparable(limit, kind_of(value), "the measure")
     if isinstance(value, datetime) and type(limit) is date:
         return value.date(), limit  # a date stands for its whole day

@@ -1,19 +1,18 @@
 """Assertions on each value of one column."""
 
 import operator
-import unicodedata
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import date, datetime
-from functools import partial
 from typing import Any
+from unicodedata import normalize
 
 import polars as pl
 
-from mlci.checks.assertion import Assertion, violations
+from mlci.checks.assertion import Assertion, suspected
 from mlci.checks.bound import COMPARISONS, Bound
-from mlci.checks.plan import Estimate, Plan, of_distinct, split_missing
-from mlci.data.table import Table
+from mlci.checks.plan import Estimate, Plan, Shortcut
+from mlci.data.table import Frame, Table, collected
 from mlci.data.texts import stray_column
 from mlci.data.values import (
     LOCAL_TIME,
@@ -26,11 +25,13 @@ from mlci.data.values import (
     kind_of_type,
     python_values,
 )
-from mlci.engine.tally import POSITION, Tally
+from mlci.engine.tally import POSITION, Around, Digest, Statistic, Tally
 from mlci.errors import DataError, DeclarationError
 from mlci.text import listing, show, summary_of
 
 _STRAYS_SHOWN = 3
+_EXTREMES: tuple[Statistic, ...] = ("count", "min", "max")
+_PLAIN_NUMBERS = pl.datatypes.IntegerType | pl.datatypes.FloatType
 _UNKNOWN = pl.lit(None, pl.Boolean)
 _TYPES: dict[type, tuple[str, tuple[str, ...]]] = {
     int: ("whole numbers", (NUMBER,)),
@@ -53,60 +54,64 @@ def between(name: str, bound: Bound) -> Assertion:
         ]
         return ~pl.all_horizontal(inside)
 
-    def explain(failing: pl.LazyFrame) -> str:
-        ends = failing.select(low=pl.col(name).min(), high=pl.col(name).max()).collect()
+    def by_extremes(table: Table) -> Plan | None:
+        if bound.kinds != {NUMBER} or not isinstance(table.schema[name], _PLAIN_NUMBERS):
+            return None
+        return Plan((Tally(table.frame, value=pl.col(name), statistics=_EXTREMES),), finish)
+
+    def finish(outcome: pl.DataFrame) -> Estimate:
+        rows, count, low, high = outcome.row(0)
+        return suspected(rows, count, may_fire=count and not all(map(bound.admits, (low, high))))
+
+    def explain(failing: Frame) -> str:
+        ends = collected(failing.select(low=pl.col(name).min(), high=pl.col(name).max()))
         low, high = (show(python_values(end)[0], 10) for end in ends)
         return f"found {low}" if low == high else f"found values from {low} to {high}"
 
-    return _on_cells(name, "between", f"must be {bound}", fires, explain)
+    return _on_cells(name, "between", f"must be {bound}", fires, explain, by_extremes)
 
 
 def one_of(name: str, bound: Bound) -> Assertion:
-    def plan(table: Table) -> Plan:
-        # Judged on the distinct values, whose tally other checks on the column share.
-        _comparable(table, name, bound)
-        allowed = partial(is_one_of, table, name, bound, pl.col("value"))
+    def are_listed(found: pl.DataFrame, _: Around) -> bool:
+        """Just as they stand. Any other spelling is left to `is_one_of`."""
+        if found.height > len(bound.members) + 1:
+            return False
+        return set(found.to_series().to_list()) - bound.members <= {None}
 
-        def finish(counts: pl.DataFrame) -> Estimate:
-            present, rows, missing = split_missing(counts, "value")
-            fired = present.select(pl.col("rows").filter(~allowed()).sum()).item()
-            return violations(rows, rows - missing, fired)
+    digest = Digest(are_listed, ("value",), ("value",))
 
-        def finish_distinct(values: pl.Series, rows: int, count: int) -> Estimate:
-            # Most are listed just as they stand, and then no query is needed.
-            is_short = len(values) <= len(bound.limits)
-            if (
-                is_short
-                and bound.kinds <= {TEXT, NUMBER}
-                and {*bound.limits} >= {*values.to_list()}
-            ):
-                return violations(rows, count, 0)
-            return violations(rows, count, values.to_frame().select((~allowed()).sum()).item())
+    def by_distinct(table: Table) -> Plan | None:
+        """Other checks on the column share these tallies."""
+        dtype, cell = table.schema[name], pl.col(name)
+        kind = kind_of_type(dtype)
+        if bound.kinds != {kind} or not (kind == TEXT or dtype.is_integer()):
+            return None
+        values = Tally(table.frame, {"value": cell}, counted=False, digest=digest)
+        return Plan((values, Tally(table.frame, value=cell, statistics=("count",))), finish)
 
-        shortcut = of_distinct(table.frame, pl.col(name), finish_distinct)
-        return Plan((Tally(table.frame, {"value": pl.col(name)}),), finish, shortcut)
+    def finish(values: pl.DataFrame, present: pl.DataFrame) -> Estimate:
+        return suspected(*present.row(0), may_fire=not all(digest.answers(values)))
 
-    def explain(failing: pl.LazyFrame) -> str:
-        counts = failing.select(value=name).group_by("value").len()
-        commonest = counts.sort("len", "value", descending=[True, False]).collect()["value"]
-        return f"found {listing(python_values(commonest), 5)}"
+    def explain(failing: Frame) -> str:
+        counts = collected(failing.group_by(value=name).len())
+        commonest = counts.sort("len", "value", descending=[True, False])["value"].head(5)
+        return f"found {listing(python_values(commonest), total=counts.height)}"
 
     def fires(table: Table) -> pl.Expr:
         return ~is_one_of(table, name, bound)
 
-    return _on_cells(name, "one_of", f"must be {bound}", fires, explain, plan)
+    return _on_cells(name, "one_of", f"must be {bound}", fires, explain, by_distinct)
 
 
-def is_one_of(table: Table, name: str, bound: Bound, cell: pl.Expr | None = None) -> pl.Expr:
-    cell = pl.col(name) if cell is None else cell
-    allowed = _comparable(table, name, bound)
+def is_one_of(table: Table, name: str, bound: Bound) -> pl.Expr:
+    cell, allowed = pl.col(name), _comparable(table, name, bound)
     if allowed is None:
         return pl.when(cell.is_not_null()).then(False)
     dtype = table.schema[name]
     if kind_of_type(dtype) == TEXT:
         # An accent may be stored with its letter or apart from it, and looks the same.
-        forms = {unicodedata.normalize(f, v) for v in allowed for f in ("NFC", "NFD")}
-        return cell.cast(pl.String).is_in(sorted(forms.union(allowed)))
+        forms = [normalize(f, v) for v in allowed if not v.isascii() for f in ("NFC", "NFD")]
+        return cell.cast(pl.String).is_in(pl.Series(allowed + forms).implode())
     if dtype.is_float():
         return cell.is_in(pl.lit([float(value) for value in allowed], pl.List(dtype)))
     if dtype.is_integer() or dtype == pl.Boolean:
@@ -155,7 +160,7 @@ def has_type(name: str, wanted: type) -> Assertion:
             return cell.dt.truncate("1d") != cell
         return pl.when(cell.is_not_null()).then(kind not in kinds)
 
-    def explain(failing: pl.LazyFrame) -> str:
+    def explain(failing: Frame) -> str:
         return f"the column holds {kind_of_type(failing.collect_schema()[name])}"
 
     return _on_cells(name, "has_type", f"must hold {description}", fires, explain)
@@ -173,8 +178,8 @@ def _on_cells(
     what: str,
     demand: str,
     fires: Callable[[Table], pl.Expr],
-    explain: Callable[[pl.LazyFrame], str],
-    plan: Callable[[Table], Plan] | None = None,
+    explain: Callable[[Frame], str],
+    shortcut: Shortcut = lambda _: None,
 ) -> Assertion:
     """An assertion that also fires on a file's stray cells, such as a word among numbers."""
     stray = pl.col(stray_column(name))
@@ -184,23 +189,25 @@ def _on_cells(
             return fires(table)
         return stray.is_not_null() | fires(_without_flaw(table, name))
 
-    def explain_with_strays(failing: pl.LazyFrame) -> str:
+    def explain_with_strays(failing: Frame) -> str:
         if stray_column(name) not in failing.collect_schema():
             return explain(failing)
-        strays = failing.select(POSITION, stray).drop_nulls().head(_STRAYS_SHOWN).collect()
+        strays = collected(failing.select(POSITION, stray).drop_nulls().head(_STRAYS_SHOWN))
         remarks = [f"position {at} holds {show(cell)}" for at, cell in strays.rows()]
         others = failing.filter(stray.is_null())
-        return ", ".join(remarks + [explain(others) for _ in others.head(1).collect().rows()])
+        return ", ".join(remarks + [explain(others) for _ in collected(others.head(1)).rows()])
 
-    assertion = Assertion.of(
-        f"{name}.{what}", f"{name} {demand}", fires_with_strays, name, explain=explain_with_strays
+    def shortcut_if_sound(table: Table) -> Plan | None:
+        return shortcut(table) if name in table.schema and name not in table.flaws else None
+
+    return Assertion.of(
+        f"{name}.{what}",
+        f"{name} {demand}",
+        fires_with_strays,
+        name,
+        explain=explain_with_strays,
+        shortcut=shortcut_if_sound,
     )
-    by_row = assertion.rate.plan
-
-    def quickest(table: Table, bound: Bound | None) -> Plan:
-        return plan(table) if plan and not _has_strays(table, name) else by_row(table, bound)
-
-    return replace(assertion, rate=replace(assertion.rate, plan=quickest))
 
 
 def _has_strays(table: Table, name: str) -> bool:

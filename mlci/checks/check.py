@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import polars as pl
 
 from mlci.checks.bound import Bound
-from mlci.checks.plan import Estimate
-from mlci.data.values import NUMBER, kind_of
+from mlci.checks.plan import Estimate, Plan, Shortcut
+from mlci.data.table import Table
 from mlci.errors import DeclarationError
 from mlci.project import Site
 from mlci.results import Result, Status
@@ -38,6 +38,7 @@ class Check(NoTruthValue):
     """The confidence that a pass needs."""
     expectation: str = ""
     """What an assertion asks of each row."""
+    shortcut: Shortcut | None = None
 
     @classmethod
     def of(cls, measure: "Measure", bound: Bound) -> "Check":
@@ -57,7 +58,8 @@ class Check(NoTruthValue):
         narrowed = self.measure.where(condition)
         name = self.name.replace(self.measure.name, narrowed.name, 1)
         is_default = self.name in (self.measure.name, f"{self.measure.name} {self.bound.direction}")
-        return replace(self, measure=narrowed, name=name if is_default else self.name)
+        name = name if is_default else self.name
+        return replace(self, measure=narrowed, name=name, shortcut=None)
 
     def confidence(self, level: float = 0.95) -> "Check":
         """Passes only when the whole interval at this confidence lies within the bound."""
@@ -66,6 +68,9 @@ class Check(NoTruthValue):
         if not self.measure.has_interval or self.bound.direction == "one_of":
             raise DeclarationError(f"{self.name} has no interval, so it takes no confidence")
         return replace(self, level=level)
+
+    def quickest_plan(self, table: Table) -> Plan:
+        return (self.shortcut and self.shortcut(table)) or self.measure.plan(table, self.bound)
 
     def result(self, suite: str, status: Status, message: str, **found: Any) -> Result:
         return Result(
@@ -129,14 +134,11 @@ class Check(NoTruthValue):
 
     def _shown(self, value: Any) -> str:
         """With enough digits that the value does not look like the bound that it misses."""
-        limits = [limit for limit in self.bound.limits if kind_of(limit) == NUMBER]
         for digits in range(4, 17):
-            if all(
-                limit == value or show(float(limit), digits) != show(value, digits)
-                for limit in limits
-            ):
+            shown = show(value, digits)
+            if shown not in self.bound.shown(digits) or value in self.bound.limits:
                 break
-        return show(value, digits)
+        return shown
 
     def __repr__(self) -> str:
         return f"<check {self.name}>"

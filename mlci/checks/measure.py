@@ -14,7 +14,7 @@ from mlci.checks.check import Check, NoTruthValue
 from mlci.checks.folds import with_fold_interval
 from mlci.checks.grouping import By
 from mlci.checks.plan import Plan
-from mlci.data.table import Table
+from mlci.data.table import Frame, Table
 from mlci.errors import DeclarationError
 from mlci.models.names import is_output
 from mlci.parts.frames import is_by_row
@@ -54,7 +54,7 @@ class Measure(NoTruthValue):
     """It needs the baseline model."""
     fires: Callable[[Table], pl.Expr] | None = None
     """True on the rows that count against it."""
-    explain: Callable[[pl.LazyFrame], str] | None = None
+    explain: Callable[[Frame], str] | None = None
     """Says what is wrong with those rows."""
     calls_model: bool = False
     """It predicts on other rows than the table's, so stored outputs are not enough."""

@@ -1,13 +1,15 @@
 """What a measure asks of the engine, and what it makes of the answer."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import polars as pl
 
+from mlci.data.table import FEW_ROWS, Table
+from mlci.engine.scan import scan
 from mlci.engine.tally import MOMENTS, Tally
 from mlci.stats.gaps import Bounds
 from mlci.stats.intervals import UNBOUNDED, Interval, mean_interval, rate_interval
@@ -67,12 +69,27 @@ class Plan:
     tallies: tuple[Tally, ...]
     finish: Callable[..., Estimate]
     """Takes each tally's outcome."""
-    shortcut: "Plan | None" = None
-    """A cheaper plan for an assertion, whose estimate stands if it finds no violation."""
 
     def then(self, adjust: Callable[[Estimate], Estimate]) -> "Plan":
-        shortcut = self.shortcut and self.shortcut.then(adjust)
-        return Plan(self.tallies, lambda *outcomes: adjust(self.finish(*outcomes)), shortcut)
+        return Plan(self.tallies, lambda *outcomes: adjust(self.finish(*outcomes)))
+
+
+Shortcut = Callable[[Table], Plan | None]
+"""A cheaper plan for an assertion, where there is one. If a row may fire, it leaves `violations`
+to be counted."""
+
+
+def scanned(plans: Iterable[Plan], table: Table) -> Callable[[Plan], Estimate]:
+    """Scans once for all these plans, and gives the estimate of each when asked."""
+    small = table.height <= FEW_ROWS
+    run = partial(scan, in_memory=table.in_memory or small, small=small)
+    tallies = [tally for plan in plans for tally in plan.tallies]
+    try:
+        shared = dict(zip(tallies, run(tallies), strict=True))
+    except (Exception, pl.exceptions.PanicException):
+        # One plan has spoiled the shared scan, so each gets its own.
+        return lambda plan: plan.finish(*run(plan.tallies))
+    return lambda plan: plan.finish(*[shared[tally] for tally in plan.tallies])
 
 
 def undefined(rows: int, missing: int = 0, why: str = "") -> Estimate:
@@ -135,15 +152,6 @@ def transformed(estimate: Estimate, rising: Callable[[float], float]) -> Estimat
 
     value = rising(estimate.value)
     return replace(estimate, value=tidy(value, value), bounds=bounds)
-
-
-def of_distinct(
-    frame: pl.LazyFrame, value: pl.Expr, finish: Callable[[pl.Series, int, int], Estimate]
-) -> Plan:
-    """A measure of the distinct values, the number of rows, and how many of those have a value."""
-    values = Tally(frame, {"value": value}, counted=False)
-    present = Tally(frame, value=value, statistics=("count",))
-    return Plan((values, present), lambda found, n: finish(found["value"].drop_nulls(), *n.row(0)))
 
 
 def split_missing(counts: pl.DataFrame, *keys: str) -> tuple[pl.DataFrame, int, int]:

@@ -1,12 +1,15 @@
 """Checks on a table's shape and on several columns at once."""
 
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import reduce
 
+import numpy as np
 import polars as pl
 
 from mlci.checks.apart import Apart
-from mlci.checks.assertion import Assertion, violations
+from mlci.checks.assertion import Assertion, suspected, violations
 from mlci.checks.bound import Bound
 from mlci.checks.check import Check
 from mlci.checks.measure import Measure
@@ -73,26 +76,36 @@ def _no_repeats(
     skip_missing: bool,
     ignored: Sequence[str] = (),
 ) -> Assertion:
+    def complete(cells: Iterable[pl.Expr]) -> pl.Expr:
+        return reduce(operator.and_, (cell.is_not_null() for cell in cells))
+
     def fires(table: Table) -> pl.Expr:
         cells = [pl.col(column) for column in compared(table)]
-        repeated = pl.struct(cells).is_duplicated()
-        complete = pl.all_horizontal(cell.is_not_null() for cell in cells)
-        return pl.when(complete).then(repeated) if skip_missing else repeated
+        repeated = _together(cells).is_duplicated()
+        return pl.when(complete(cells)).then(repeated) if skip_missing else repeated
+
+    def cells_of(table: Table) -> dict[str, pl.Expr]:
+        table.require(ignored)
+        return {column: table.column(column) for column in compared(table)}
 
     def plan(table: Table) -> Plan:
-        table.require(ignored)
-        keys = {f"key{i}": table.column(column) for i, column in enumerate(compared(table))}
-        exact = counted(table, keys)
-        if skip_missing or not Parts.of(table.frame):
-            return exact
-        # Rows whose hashes differ are different, and a hash is far less to partition.
+        return counted(table, {f"key{i}": cell for i, cell in enumerate(cells_of(table).values())})
+
+    def by_hashes(table: Table) -> Plan | None:
+        """Rows whose hashes differ are different, and hashes are less to sort or to partition."""
+        cells = cells_of(table)
         plain = [
-            table.column(name).cast(pl.String) if dtype == pl.Categorical else table.column(name)
-            for name in compared(table)
-            if not (dtype := table.schema[name]).is_nested()
+            cell.cast(pl.String) if isinstance(dtype, pl.Categorical) else cell
+            for column, cell in cells.items()
+            if not (dtype := table.schema[column]).is_nested()
         ]
-        shortcut = counted(table, {"hash": pl.struct(plain).hash(seed=0)}) if plain else None
-        return replace(exact, shortcut=shortcut)
+        if not plain:
+            return None
+        hashes = _together(plain).hash(seed=0)
+        hashes = pl.when(complete(cells.values())).then(hashes) if skip_missing else hashes
+        if Parts.of(table.frame):
+            return counted(table, {"hash": hashes}).then(_unconfirmed)
+        return Plan((Tally(table.frame, value=hashes, statistics=("all",)),), _any_equal)
 
     def counted(table: Table, keys: dict[str, pl.Expr]) -> Plan:
         def repeats(counts: pl.DataFrame, _: Around) -> tuple[int, int, int]:
@@ -110,9 +123,24 @@ def _no_repeats(
     def apart(table: Table) -> Apart:
         return Apart(compared(table), [], skip_missing=skip_missing)
 
-    assertion = Assertion.of(name, expectation, fires, *columns, plan=plan)
+    assertion = Assertion.of(name, expectation, fires, *columns, plan=plan, shortcut=by_hashes)
     # Rows repeat in pairs and not independently, and more so in a larger table.
     return replace(assertion, rate=replace(assertion.rate, has_interval=False, apart=apart))
+
+
+def _together(cells: Sequence[pl.Expr]) -> pl.Expr:
+    return cells[0] if len(cells) == 1 else pl.struct(cells)
+
+
+def _unconfirmed(found: Estimate) -> Estimate:
+    return suspected(found.rows, found.rows - found.missing, may_fire=bool(found.violations))
+
+
+def _any_equal(outcome: pl.DataFrame) -> Estimate:
+    """Sorting in NumPy takes from a half to a fifth of the time of a hash table."""
+    hashes: pl.Series = outcome["all"][0]
+    rising = np.sort((hashes.drop_nulls() if hashes.has_nulls() else hashes).to_numpy())
+    return suspected(len(hashes), len(rising), may_fire=bool((rising[1:] == rising[:-1]).any()))
 
 
 def _names(columns: Sequence[Name | Sequence[Name]], caller: str) -> list[str]:

@@ -1,11 +1,20 @@
 """Runs many tallies as one polars plan, computing what they share once."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
 
 import polars as pl
 
 from mlci.engine.tally import OF_VALUES, POSITION, Tally
+
+_SUMMARIES: dict[str, Callable[[pl.Expr], pl.Expr]] = {
+    **{str(statistic): summarise for statistic, summarise in OF_VALUES.items()},
+    "values": lambda value: value.unique().implode(),
+}
+_ALL = pl.QueryOptFlags()
+_FEW = pl.QueryOptFlags.none(projection_pushdown=True, simplify_expression=True)
+"""On a small table, looking for the others takes longer than they save."""
 
 
 def run(tallies: Sequence[Tally], *, in_memory: bool, small: bool = False) -> list[pl.DataFrame]:
@@ -23,14 +32,18 @@ def run(tallies: Sequence[Tally], *, in_memory: bool, small: bool = False) -> li
     # On a table in memory, polars' streaming engine is the faster only at counting groups.
     streamed = [query for query in queries if (query.counts_groups and not small) or not in_memory]
     others = [query for query in queries if query not in streamed]
-    frames = pl.collect_all([query.build() for query in streamed], engine="streaming")
-    frames += pl.collect_all([query.build() for query in others], engine="in-memory")
+    frames = _collected(streamed, engine="streaming")
+    frames += _collected(others, engine="in-memory", optimizations=_FEW if small else _ALL)
     outcomes = {
         tally: query.outcome(tally, frame)
         for query, frame in zip(streamed + others, frames, strict=True)
         for tally in query.tallies
     }
     return [outcomes[tally] for tally in tallies]
+
+
+def _collected(queries: Sequence["_Query"], **how: Any) -> list[pl.DataFrame]:
+    return pl.collect_all([query.build() for query in queries], **how) if queries else []
 
 
 def _lists_values(tally: Tally) -> bool:
@@ -49,8 +62,12 @@ class _Query:
         known: dict[Hashable, str] = {}
         for tally in tallies:
             value = tally.value if is_keyed else next(iter(tally.keys.values()), tally.value)
-            if value is not None:
-                name = self.names[tally] = known.setdefault(value.meta, f"__v{len(known)}")
+            if value is None:
+                continue
+            if (meta := value.meta).is_column():
+                self.names[tally] = meta.output_name()
+            else:
+                name = self.names[tally] = known.setdefault(meta, f"__v{len(known)}")
                 self.values[name] = value
 
     def build(self) -> pl.LazyFrame:
@@ -64,18 +81,20 @@ class _Query:
             frame = frame.filter(*first.filters)
         # Values are worked out before grouping, so that a rule which looks at other rows
         # means the same with groups as without.
-        frame = frame.with_columns(**keys, **self.values)
+        frame = frame.with_columns(**keys, **self.values) if keys or self.values else frame
         if keys and not self.counts_groups:
             return (
                 frame.select(pl.col(*keys).unique())
                 if len(keys) == 1
                 else frame.select(*keys).unique()
             )
-        summaries = [pl.len().alias("rows")]
-        for statistic, summarise in [*OF_VALUES.items(), ("values", _values)]:
-            # One expression for all columns is built far sooner than one for each.
-            if names := {n: None for t, n in self.names.items() if statistic in self._wants(t)}:
-                summaries.append(summarise(pl.col(*names)).name.suffix(statistic))
+        wanted: dict[str, dict[str, None]] = defaultdict(dict)
+        for tally, name in self.names.items():
+            for statistic in ["values"] if tally.keys and not keys else tally.statistics:
+                wanted[statistic][name] = None
+        # One expression for all columns is built far sooner than one for each.
+        summaries = [_SUMMARIES[s](pl.col(*names)).name.suffix(s) for s, names in wanted.items()]
+        summaries.append(pl.len().alias("rows"))
         return frame.group_by(*keys).agg(summaries) if keys else frame.select(summaries)
 
     def outcome(self, tally: Tally, frame: pl.DataFrame) -> pl.DataFrame:
@@ -83,9 +102,6 @@ class _Query:
         if key not in self._outcomes:
             self._outcomes[key] = self._picked(tally, frame)
         return self._outcomes[key]
-
-    def _wants(self, tally: Tally) -> Sequence[str]:
-        return ["values"] if tally.keys and not self.is_keyed else tally.statistics
 
     def _picked(self, tally: Tally, frame: pl.DataFrame) -> pl.DataFrame:
         if tally.keys and not self.is_keyed:
@@ -96,7 +112,3 @@ class _Query:
         sources |= {s: f"{self.names[tally]}{s}" for s in tally.statistics}
         first, *rest = (frame.get_column(old).alias(new) for new, old in sources.items())
         return first.to_frame().hstack(rest, in_place=True)
-
-
-def _values(value: pl.Expr) -> pl.Expr:
-    return value.unique().implode()

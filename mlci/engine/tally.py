@@ -14,9 +14,10 @@ FOLD, ALL_FOLDS = "__fold", 255
 """A key that parts the rows at random, and its value on a digest's answers for all rows."""
 ANSWER = "__answer"
 
-Statistic = Literal["count", "sum", "min", "max", "mean", "spread"]
+Statistic = Literal["count", "sum", "min", "max", "mean", "spread", "all"]
 MOMENTS: tuple[Statistic, ...] = ("count", "mean", "spread")
-"""`count` leaves out missing values. `spread` is the sum of squared deviations from the mean."""
+"""`count` leaves out missing values. `spread` is the sum of squared deviations from the mean.
+`all` lists the values, so it is not for a table larger than memory."""
 
 OF_VALUES: dict[Statistic, Callable[[pl.Expr], pl.Expr]] = {
     "count": pl.Expr.count,
@@ -25,6 +26,7 @@ OF_VALUES: dict[Statistic, Callable[[pl.Expr], pl.Expr]] = {
     "max": pl.Expr.max,
     "mean": pl.Expr.mean,
     "spread": lambda value: value.var(ddof=0).mul(value.count()),
+    "all": pl.Expr.implode,
 }
 
 _count, _mean = pl.col("count"), pl.col("mean")
@@ -37,6 +39,7 @@ _OF_PARTS: dict[Statistic, pl.Expr] = {
     "mean": _pooled_mean,
     # Pooling deviations, unlike summing squares, stays accurate when the mean is large.
     "spread": (pl.col("spread") + _count * (_mean - _pooled_mean) ** 2).sum(),
+    "all": pl.col("all").explode(empty_as_null=False).implode(),
 }
 
 

@@ -182,5 +182,5 @@ def test_merged_tallies_of_any_split(expected, cuts):
         return [tally.merge(outcomes) for tally, *outcomes in zip(tallies, *parts, strict=True)]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("mlci.evaluation.scan", in_parts)
+        patch.setattr("mlci.checks.plan.scan", in_parts)
         assert_same(run(TABLE), expected)
