@@ -17,20 +17,10 @@ lint: .venv/has-dev
 	$(BIN)/mypy
 
 # Each peer gets an environment of its own; SystemDS also needs Java.
-bench: export DO_NOT_TRACK := 1
-bench: export WHYLOGS_NO_ANALYTICS := True
+# For a part: make bench ARGS="drift --size 1000000 --through polars"
 bench: .venv/has-bench
-	$(BIN)/python benchmarks/data_checks.py
-	$(BIN)/python benchmarks/commands.py
-	$(BIN)/python benchmarks/csv_files.py
-	$(BIN)/python benchmarks/scale.py .venv/scale --rows 20000000
-	$(BIN)/python benchmarks/labels.py
-	$(BIN)/python benchmarks/assertions.py
-	$(BIN)/python benchmarks/drift.py speed
-	$(BIN)/python benchmarks/drift.py delay
-	$(BIN)/python -m benchmarks.serving cost "$$($(BIN)/python benchmarks/peers.py whylogs)"
-	$(BIN)/python benchmarks/fairness.py "$$($(BIN)/python benchmarks/peers.py aequitas)"
-	$(BIN)/python benchmarks/slices.py "$$($(BIN)/python benchmarks/peers.py slices)"
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+	$(if $(ARGS),,$(BIN)/python benchmarks/commands.py)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,6 +1,5 @@
-"""Drift: its speed beside a SciPy loop, its false alerts, and its delay beside river's ADWIN.
+"""Drift: its false alerts, and its delay beside river's ADWIN.
 
-python benchmarks/drift.py speed [ROWS ...]
 python benchmarks/drift.py quiet WINDOW RUNS [MEMORY]    # MEMORY: of an AR(1) series, 0 to 1
 python benchmarks/drift.py shift [RUNS]
 python benchmarks/drift.py concept [RUNS]
@@ -10,12 +9,11 @@ python benchmarks/drift.py delay [RUNS]                  # pip install river
 import itertools
 import statistics
 import sys
-import time
 from collections import Counter
 
 import numpy as np
 import polars as pl
-from scipy import signal, stats
+from scipy import signal
 from scipy.special import expit
 
 import mlci
@@ -44,40 +42,6 @@ def watch(reference: pl.DataFrame, check, window: int, **roles):
     """The monitor's judging, without its thread and its folder."""
     data = mlci.Data(reference, **roles)
     return watch_for(mlci.Suite(data, checks=[check(data)]), None, window)
-
-
-def speed(*sizes: str) -> None:
-    print("| Rows a side | Table | mlci | SciPy loop | Ratio |\n|---|---|---|---|---|")
-    for rows in map(int, sizes or (10_000, 1_000_000)):
-        random = np.random.default_rng(rows)
-        old, new = features(random, rows), features(random, rows)
-        new = new.with_columns(pl.col("number1") + 0.3)
-        frames = old.to_pandas(), new.to_pandas()
-        for kind, pair in (("polars", (old, new)), ("pandas", frames)):
-            seconds = {_ours: [], _scipy_loop: []}
-            for _ in range(5):
-                for find, given in ((_ours, pair), (_scipy_loop, frames)):
-                    start = time.perf_counter()
-                    assert "number1" in find(*given)
-                    seconds[find].append(time.perf_counter() - start)
-            ours, theirs = map(statistics.median, seconds.values())
-            times = f"{ours * 1e3:,.0f} ms | {theirs * 1e3:,.0f} ms"
-            print(f"| {rows:,} | {kind} | {times} | {theirs / ours:.1f}× |")
-
-
-def _ours(old, new) -> list[str]:
-    suite = mlci.Suite(mlci.Data(new), checks=[mlci.drift(mlci.Data(old))])
-    return suite.run().results[0].details["drifted"]
-
-
-def _scipy_loop(old, new) -> list[str]:
-    def p_value(name: str) -> float:
-        if name.startswith("number"):
-            return stats.ks_2samp(old[name].dropna(), new[name].dropna(), method="asymp").pvalue
-        counts = old[name].value_counts().align(new[name].value_counts(), fill_value=0)
-        return stats.chi2_contingency(np.array(counts)).pvalue
-
-    return [name for name in old if p_value(name) < 0.05]
 
 
 def quiet(window: str, runs: str, memory: str = "0") -> None:
@@ -189,5 +153,5 @@ def delay(runs: str = "100") -> None:
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (speed, quiet, shift, concept, delay)}
+    jobs = {job.__name__: job for job in (quiet, shift, concept, delay)}
     jobs[sys.argv[1]](*sys.argv[2:]) if sys.argv[1:] else print(__doc__)

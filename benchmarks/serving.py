@@ -1,13 +1,10 @@
-"""What the monitor costs a service. From the project's root:
+"""The monitor's memory over a long stream, and what it adds to a service's latency.
 
-python -m benchmarks.serving cost [PYTHON]    # PYTHON has: pip install whylogs pandas "numpy<2"
 python -m benchmarks.serving stream [ROWS] [ROWS_A_SECOND]
 python -m benchmarks.serving latency [SECONDS] [REQUESTS_A_SECOND]
 """
 
-import json
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -22,17 +19,6 @@ from benchmarks.drift import features
 from examples import income
 from examples.serving.running import call, connection, release, service
 from mlci import column, metrics
-
-WHYLOGS = """
-import json, sys, time
-from whylogs.core import DatasetProfile
-rows, profile = json.load(sys.stdin), DatasetProfile()
-profile.track(row=rows[0])
-start = time.process_time()
-for row in rows:
-    profile.track(row=row)
-print((time.process_time() - start) / len(rows))
-"""
 
 
 def served(seed: int, count: int) -> pl.DataFrame:
@@ -56,31 +42,6 @@ def monitor(folder: str) -> mlci.Monitor:
     ]
     suite = mlci.Suite(data, checks=checks)
     return mlci.Monitor(suite, directory=folder, reference=suite.profile())
-
-
-def cost(peer: str | None = None) -> None:
-    rows = served(1, 50_000).drop("y").to_dicts()
-    with tempfile.TemporaryDirectory() as folder, monitor(folder) as watching:
-        own, whole = [], []
-        for _ in range(5):
-            began, observing = time.process_time(), 0.0
-            for start in range(0, len(rows), 1_000):
-                part, before = rows[start : start + 1_000], time.perf_counter()
-                for row in part:
-                    watching.observe(row)
-                observing += time.perf_counter() - before
-            watching.flush()
-            own.append(observing / len(rows))
-            whole.append((time.process_time() - began) / len(rows))
-        assert watching.counts()["processed"] == 5 * len(rows)
-    print(f"observe: {np.median(own) * 1e6:.2f} µs; in all: {np.median(whole) * 1e6:.1f} µs")
-    if peer:
-        quiet = os.environ | {"WHYLOGS_NO_ANALYTICS": "True", "DO_NOT_TRACK": "1"}
-        sent = json.dumps(rows[:10_000])
-        theirs = float(
-            subprocess.check_output([peer, "-c", WHYLOGS], input=sent, env=quiet, text=True)
-        )
-        print(f"whylogs: {theirs * 1e6:.0f} µs, {theirs / np.median(whole):.1f}× as much")
 
 
 def stream(total: str = "10000000", rate: str = "50000") -> None:
@@ -138,5 +99,5 @@ def latency(seconds: str = "40", rate: str = "100") -> None:
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (cost, stream, latency)}
+    jobs = {job.__name__: job for job in (stream, latency)}
     jobs[sys.argv[1]](*sys.argv[2:]) if sys.argv[1:] else print(__doc__)

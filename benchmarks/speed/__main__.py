@@ -1,0 +1,108 @@
+"""Times every feature through every interface, beside its peers, and prints Markdown.
+
+python -m benchmarks.speed [FEATURE ...] [--size 10000 10000x1000] [--through polars csv]
+
+Progress goes to standard error. The status is 1 if a verdict or a peer's answer was unexpected.
+"""
+
+import argparse
+import random
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+from benchmarks.speed import markdown, timing
+from benchmarks.speed.case import Case
+from benchmarks.speed.features import FEATURES, FRAMES
+
+WIDE = [(10_000, 100), (10_000, 1_000)]
+METHOD = """\
+Seed {seed}, in {minutes:.0f} minutes. A cell gives the time when the suite passes / when it fails,
+and the higher peak of memory. That is the largest process's, with the table and its loading.
+
+- In Python, each tool has a process of its own. They take turns, and their answers must agree. A
+  time is the median of up to 15 runs after a warm-up, or one run if that takes over 2 s.
+- pytest and `mlci run` are one whole process in a new repository, with starting and reading.
+- The monitor is timed until all rows are judged and saved. Up to 50,000 come one by one, in windows
+  of 1,000. More come as tables of 50,000, each a window.
+- Left out: pytest on 10M rows, as it adds a constant to `mlci run`; the monitor on 10M, as each
+  window costs the same; a large failing table through pytest or as CSV, which fails as it does in
+  Parquet; and, outside Python, the sizes that only show growth."""
+
+
+def is_worth_timing(case: Case, interface: str) -> bool:
+    if case.width == 100 or case.rows == 100_000:
+        return interface in FRAMES
+    if interface in ("pytest", "csv") and case.failing and case.rows * case.width >= 1_000_000:
+        return False
+    return case.rows < 10_000_000 or interface not in ("pytest", "monitor")
+
+
+def cases(options: argparse.Namespace) -> Iterator[tuple[Case, list[str]]]:
+    for name in options.features or FEATURES:
+        feature = FEATURES[name]
+        usual = [(rows, None) for rows in feature.rows] + WIDE
+        for rows, width in options.size or usual:
+            for failing in feature.failing if feature.can_be_wide or not width else ():
+                case = Case(name, rows, width or feature.width, failing, options.seed)
+                asked = options.through or [
+                    i for i in markdown.HEADINGS if is_worth_timing(case, i)
+                ]
+                interfaces = [interface for interface in asked if interface in feature.interfaces]
+                if interfaces and options.only in (None, "failing" if failing else "passing"):
+                    yield case, interfaces
+
+
+def measure(case: Case, interface: str, folder: Path, with_peers: bool) -> dict[str, timing.Cost]:
+    about = f"{case.feature}, {case.shape}, {'failing' if case.failing else 'passing'}, {interface}"
+    peers = FEATURES[case.feature].peers.get(interface, ()) if with_peers else ()
+    try:
+        if interface in timing.COMMANDS:
+            found = {"mlci": timing.as_command(case, interface, folder)}
+        else:
+            found = timing.in_python(case, interface, folder, peers)
+    except timing.MeasureError as error:
+        print(f"{about} went wrong: {error}", file=sys.stderr)
+        return {}
+    costs = "; ".join(f"{tool} {markdown.cell([cost])}" for tool, cost in found.items())
+    print(f"{about}: {costs}", file=sys.stderr)
+    return found
+
+
+def size(text: str) -> tuple[int, int | None]:
+    rows, _, width = text.partition("x")
+    return int(rows), int(width) if width else None
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks.speed")
+    parser.add_argument("features", nargs="*", metavar="FEATURE", help=", ".join(FEATURES))
+    parser.add_argument("--size", nargs="+", type=size, metavar="ROWS[xCOLUMNS]")
+    parser.add_argument("--through", nargs="+", choices=markdown.HEADINGS)
+    parser.add_argument("--only", choices=("passing", "failing"))
+    parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="new each time")
+    options, began, costs = parser.parse_args(), time.monotonic(), {}
+    if unknown := set(options.features) - set(FEATURES):
+        parser.error(f"there is no feature {min(unknown)}; there are {', '.join(FEATURES)}")
+    print(f"seed {options.seed}", file=sys.stderr)
+    for case, interfaces in cases(options):
+        with tempfile.TemporaryDirectory() as scratch:
+            # In a process of its own, since a child's peak of memory starts from its parent's.
+            with ProcessPoolExecutor(1, get_context("spawn")) as writer:
+                writer.submit(timing.write_files, case, Path(scratch), "csv" in interfaces).result()
+            for interface in interfaces:
+                costs[case, interface] = measure(
+                    case, interface, Path(scratch), not options.no_peers
+                )
+    print(METHOD.format(seed=options.seed, minutes=(time.monotonic() - began) / 60), end="\n\n")
+    print(markdown.page(costs))
+    return not all(costs.values())
+
+
+if __name__ == "__main__":
+    sys.exit(main())
