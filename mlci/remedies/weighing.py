@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,10 @@ from mlci.checks.metrics.classes import label_classes
 from mlci.data.source import Data
 from mlci.data.table import Table
 from mlci.errors import DataError, DeclarationError, ModelError
+from mlci.models.changing import without_outputs
 from mlci.models.model import Model
 from mlci.remedies.remedy import HELD_OUT, Remedy, split
+from mlci.standalone import opened
 from mlci.text import summary_of
 
 
@@ -37,7 +40,7 @@ def weights(
     """
     if not (hasattr(estimator, "fit") or callable(estimator)):
         raise DeclarationError("estimator= takes an object with fit(), or a function that trains")
-    table, _ = split(data, held_out, None, seed)
+    table, judged = split(data, held_out, None, seed)
     label_classes(table)
     grouping = Grouping.of(attributes(by), table)
     cells = Grouping.of([*grouping.fixed(), pl.col(table.label())], table)
@@ -66,9 +69,16 @@ def weights(
     inputs = table.to_pandas(names)[labelled].reset_index(drop=True)
     labels = table.frame.select(table.label()).drop_nulls().collect().to_series().to_pandas()
 
+    judged.require(names)
+
     def judged_after(sample_weights: Any) -> Table:
         trained = Model(_trained(estimator, inputs.copy(), labels, sample_weights), features=names)
-        return split(data, held_out, trained, seed)[1]
+        # From the rows at hand, since a source that is read again may come in another order.
+        label = judged.label()
+        rows = Data(judged.to_pandas([*names, label]), label=label, positive=judged.roles.positive)
+        scored = opened(rows, trained)
+        outputs = scored.frame.select(scored.outputs).collect()
+        return replace(without_outputs(judged).with_columns(outputs), outputs=scored.outputs)
 
     criteria = (fairness.demographic_parity, fairness.equal_opportunity, fairness.equalized_odds)
     fitted = cells.table(list(weight), ["rows", "weight"]).with_columns(

@@ -201,3 +201,15 @@ def test_weights_make_label_and_group_independent(estimator):
 def test_an_estimator_that_takes_no_weights_says_so():
     with pytest.raises(ModelError, match="sample_weight"):
         remedies.weights(mlci.Data(people(0), label="y"), "g", estimator=KNeighborsClassifier())
+
+
+def test_weights_are_judged_on_other_rows_though_the_source_changes_its_order():
+    rows, trained_on, judged_on = people(0).drop("s").with_row_index("n"), set(), set()
+
+    def train(inputs, labels, weights):
+        trained_on.update(inputs["n"])
+        return lambda batch: judged_on.update(batch["n"]) or [1] * len(batch)
+
+    data = mlci.Data(lambda: rows.sample(fraction=1, shuffle=True), label="y")
+    remedies.weights(data, "g", estimator=train)
+    assert sorted([*trained_on, *judged_on]) == rows["n"].to_list()
