@@ -67,11 +67,8 @@ def individual_fairness(
             with np.errstate(invalid="ignore"):  # no limit at an infinite distance
                 over = np.nan_to_num(moved * (1 - 1e-9) - lipschitz * distances).clip(0)
             worse = (near != stand_ins) & ~(over <= severity)
-            severity[worse], apart[worse], partner[worse] = (
-                over[worse],
-                distances[worse],
-                near[worse],
-            )
+            for kept, new in ((severity, over), (apart, distances), (partner, near)):
+                kept[worse] = new[worse]
 
         def pair(table: Table, position: int) -> Pair:
             other, gap = int(partner[position]), float(apart[position])

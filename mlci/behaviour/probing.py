@@ -1,8 +1,10 @@
 """Runs the model on changed copies of a table, and keeps each row's worst copy."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
 
 from mlci.behaviour.pairs import Findings, Pair, Watched, from_to, identify, paired, two_outputs
@@ -11,6 +13,7 @@ from mlci.data.frames import from_pandas
 from mlci.data.table import Table
 from mlci.data.values import TEXT, kind_of_type, python_values
 from mlci.errors import DataError, ModelError
+from mlci.explain.permuting import input_columns
 from mlci.models.changing import predicted_with
 from mlci.text import listing, summary_of
 
@@ -41,12 +44,11 @@ def probed(
         table.require(columns)
         outputs, rows = watched.columns(table), table.frame.collect()
         worst = pl.repeat(None, table.height, dtype=pl.Float64, eager=True)
-        partners = rows.select(*columns, *outputs)
-        for copy in _copies(table, changes):
-            after = copy.frame.collect()
-            differs = {
-                n: _differs(rows[n], after[n]) for n in after.columns if n not in copy.outputs
-            }
+        # Each row's worst copy so far, and what the copies that were ever its worst held.
+        winner, held = np.full(table.height, -1), {n: rows[n] for n in (*columns, *outputs)}
+        changed_in: dict[str, list[int]] = {name: [] for name in held}
+        for number, after in enumerate(_copies(table, changes, outputs)):
+            differs = {n: _differs(rows[n], after[n]) for n in after.columns if n not in outputs}
             if not (touched := [name for name, mask in differs.items() if mask.any()]):
                 continue
             changed = pl.select(pl.any_horizontal(differs[name] for name in touched)).to_series()
@@ -54,15 +56,15 @@ def probed(
                 found = severity(rows, after, outputs)
             else:
                 found = watched.moved(rows.select(outputs), after.select(outputs))
-            worse = changed & (found > worst.fill_null(-1))
-            worst = found.zip_with(worse, worst)
-            partners = partners.with_columns(
-                pl.when(worse)
-                .then(_plain(after[name]))
-                .otherwise(_plain((partners if name in partners.columns else rows)[name]))
-                .alias(name)
-                for name in dict.fromkeys([*partners.columns, *touched])
-            )
+            worse = (changed & (found > worst.fill_null(-1))).fill_null(False)
+            worst, winner[worse.to_numpy()] = found.zip_with(worse, worst), number
+            for name in (*touched, *outputs):
+                held[name] = _either(worse, after[name], held.get(name, rows[name]))
+                changed_in.setdefault(name, []).append(number)
+        partners = pl.DataFrame(
+            _either(pl.Series(np.isin(winner, changed_in[name])), values, rows[name])
+            for name, values in held.items()
+        )
         inputs = [name for name in partners.columns if name not in outputs]
 
         def pair(table: Table, position: int) -> Pair:
@@ -74,9 +76,17 @@ def probed(
     return paired(name, expectation, find, *columns)
 
 
-def _copies(table: Table, changes: Changes) -> Iterator[Table]:
+def _copies(table: Table, changes: Changes, outputs: list[str]) -> Iterator[pl.DataFrame]:
+    """Each change, with the model's outputs on it."""
+    names: deque[list[str]] = deque()
+
+    def noted(change: pl.DataFrame) -> pl.DataFrame:
+        names.append(change.columns)
+        return change
+
     try:
-        yield from predicted_with(table, changes(table))
+        for copy in predicted_with(table, map(noted, changes(table))):
+            yield copy.frame.select(*names.popleft(), *outputs).collect()
     except ModelError:
         for change in changes(table):  # they shared a call, so find the one to blame
             try:
@@ -90,6 +100,11 @@ def _copies(table: Table, changes: Changes) -> Iterator[Table]:
 
 def _plain(values: pl.Series) -> pl.Series:
     return values.cast(pl.String) if kind_of_type(values.dtype) == TEXT else values
+
+
+def _either(mask: pl.Series, these: pl.Series, others: pl.Series) -> pl.Series:
+    """In a type that holds both."""
+    return pl.select(pl.when(mask).then(_plain(these)).otherwise(_plain(others))).to_series()
 
 
 def _differs(before: pl.Series, after: pl.Series) -> pl.Series:
@@ -121,9 +136,7 @@ def _pair(
 
 def inputs_of(table: Table) -> "pd.DataFrame":
     """What a user's function sees: every column but the label and the outputs."""
-    hidden = (table.roles.label, *table.roles.outputs, *table.outputs)
-    names = [name for name in table.schema if name not in hidden and not name.startswith("__")]
-    return table.to_pandas(names).reset_index(drop=True)
+    return table.to_pandas(input_columns(table)).reset_index(drop=True)
 
 
 def called(function: Callable[..., Any], *frames: "pd.DataFrame") -> Any:

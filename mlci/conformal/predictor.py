@@ -139,7 +139,10 @@ class Conformal:
             raise DataError(f"{self.calibration} has no rows to calibrate on")
         refuse_same_rows(rows, table)
         if table.predict:
-            return table.predict(rows)
+            scored = _scored(table)
+            if self.calibration not in scored:
+                scored[self.calibration] = table.predict(rows)
+            return scored[self.calibration]
         if not rows.roles.outputs:
             raise DataError(
                 "the calibration rows need outputs: give a model that can be run, or name their "
@@ -149,6 +152,12 @@ class Conformal:
 
     def __repr__(self) -> str:
         return f"<{self.name} from {self.calibration}>"
+
+
+@per_table
+def _scored(_: Table) -> dict[Data, Table]:
+    """Calibration rows with the outputs of a table's model, which predictors then share."""
+    return {}
 
 
 @dataclass(frozen=True, eq=False, repr=False)

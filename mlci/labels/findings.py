@@ -14,6 +14,7 @@ from mlci.checks.timeline import from_ticks
 from mlci.data.table import Table
 from mlci.data.values import NOTHING, NUMBER, kind_of_type
 from mlci.errors import DataError
+from mlci.explain.outputs import has_fractions
 from mlci.labels.calibration import calibrated
 from mlci.models.names import PREDICTION
 
@@ -108,8 +109,7 @@ class Findings:
 
     @cached_property
     def _is_regression(self) -> bool:
-        predictions = self.column(PREDICTION)
-        return predictions.dtype.is_float() and bool((predictions % 1 != 0).any())
+        return has_fractions(self.table, PREDICTION)
 
     def _right_boxes(self, made: pl.DataFrame, truth: Table) -> pl.Series:
         """A box to remove matches no true one, and a box to add matches one that has no other."""

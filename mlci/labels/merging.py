@@ -20,9 +20,7 @@ def merged(target: str, corrections: pl.DataFrame) -> pl.DataFrame:
         return corrections.with_columns(tied=False)
     sure = pl.col("confidence").clip(upper_bound=0.999)
     values = corrections.group_by(choice).agg(
-        pl.col(*carried, "right")
-        .sort_by("confidence", descending=True, maintain_order=True)
-        .first(),
+        pl.col(*carried, "right").get(pl.col("confidence").arg_max()),
         pl.col("assertion").str.join("; "),
         pl.max("confidence", "severity"),
         odds=(sure / (1 - sure)).sum().round(9),
@@ -43,6 +41,9 @@ def merged(target: str, corrections: pl.DataFrame) -> pl.DataFrame:
 
 
 def accepted(target: str, corrections: pl.DataFrame, min_confidence: float) -> pl.DataFrame:
-    return merged(target, corrections).filter(
-        ~pl.col("tied"), pl.col("confidence") >= min_confidence
+    # Merging never raises a confidence, so most rows need none.
+    sure = pl.col("confidence") >= min_confidence
+    hopeful = corrections.filter(
+        pl.col("position").is_in(pl.col("position").filter(sure).implode())
     )
+    return merged(target, hopeful).filter(~pl.col("tied"), sure)

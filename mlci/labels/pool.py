@@ -18,26 +18,24 @@ class Pool:
 
     def __init__(self, findings: Findings, barred: pl.Series, before: list[str]) -> None:
         self._findings, table = findings, findings.table
-        roles, rows = (
-            table.roles,
-            pl.int_range(table.height, dtype=pl.UInt32, eager=True).to_frame("position"),
-        )
-        self._keys = ["id"] if roles.id and not roles.box else ["entity", "time"]
+        roles = table.roles
+        rows = pl.int_range(table.height, dtype=pl.UInt32, eager=True).to_frame("position")
+        keys = ["id"] if roles.id and not roles.box else ["entity", "time"]
         if not (roles.id or roles.time or roles.box):
             raise DataError("so that no row is picked twice, name the rows with Data(id=...)")
-        rows = rows.hstack(described(table, rows, ()).select(self._keys))
+        rows = rows.hstack(described(table, rows, ()).select(keys))
         self._adds = findings.corrections.get(BOX, pl.DataFrame({"action": [""]})).filter(
             action="add"
         )
         if self._adds.height:  # the frame to look at is the one that lacks the box
             lacking = rows[self._adds["position"]].with_columns(self._adds["time"])
             rows = pl.concat([rows, lacking])
-        order = rows.with_row_index().sort(self._keys)
-        opens = order.select(pl.struct(self._keys).rle_id()).to_series().to_numpy()
+        order = rows.with_row_index().sort(keys)
+        opens = order.select(pl.struct(keys).rle_id()).to_series().to_numpy()
         self._unit = np.empty(rows.height, np.int64)
         self._unit[order["index"]] = opens
         units = order.filter(np.diff(opens.astype(np.int64), prepend=-1) > 0)
-        texts = (_as_text(units[key]) for key in self._keys)
+        texts = (_as_text(units[key]) for key in keys)
         self.units = units.select("position", *(["time"] if roles.box else [])).with_columns(
             key=pl.concat_str(texts, separator=" ", ignore_nulls=True),
             action=pl.lit("add" if roles.box else "modify"),

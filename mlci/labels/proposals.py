@@ -103,32 +103,17 @@ def precision(findings: Findings, min_confidence: float) -> pl.DataFrame:
     ]
     for name, inspector in findings.inspectors.items():
         fired = inspector.severity(findings.table) > 0
-        own = (
-            pl.concat(found.filter(assertion=name) for found in judged)
-            if inspector.targets
-            else None
-        )
-        borne_out = pl.Series(dtype=pl.Boolean)
-        if own is not None and own["is_box"].any():
-            borne_out = own.drop_nulls("right").group_by("position").agg(pl.any("right"))["right"]
-        elif wrong is not None and not findings.table.roles.box and name not in findings.of_labels:
+        borne_out = right = pl.Series(dtype=pl.Boolean)
+        if wrong is not None and not findings.table.roles.box and name not in findings.of_labels:
             borne_out = wrong.filter(fired)
-        right = (
-            borne_out.clear()
-            if own is None
-            else own.filter(pl.col("confidence") >= min_confidence)["right"]
-        )
-        rows.append(
-            (
-                name,
-                fired.sum(),
-                borne_out.count(),
-                borne_out.mean(),
-                len(right),
-                right.count(),
-                right.mean(),
-            )
-        )
+        if inspector.targets:
+            own = pl.concat(found.filter(assertion=name) for found in judged)
+            right = own.filter(pl.col("confidence") >= min_confidence)["right"]
+            if own["is_box"].any():
+                known = own.drop_nulls("right")
+                borne_out = known.group_by("position").agg(pl.any("right"))["right"]
+        firing = fired.sum(), borne_out.count(), borne_out.mean()
+        rows.append((name, *firing, len(right), right.count(), right.mean()))
     schema = {
         "assertion": pl.String,
         "fired": pl.Int64,

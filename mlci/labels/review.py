@@ -1,5 +1,6 @@
 """A suite's assertions on its own rows, or on rows from serving, and what can be made of them."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -136,7 +137,7 @@ class Review:
         """The types are those that the sheet was written from."""
         table, columns = self.findings.table, sheet_columns(sheet, RESERVED)
         nothing_sealed = Export([], None, pl.repeat(False, table.height, eager=True))
-        own = proposals.proposals(self.findings, 0, nothing_sealed).schema
+        own = proposals.proposals(self.findings, math.inf, nothing_sealed).schema
         inputs = {f"{name}_": dtype for name, dtype in table.schema.items()} | {**table.schema}
         types = {**own} | {name: dtype for name, dtype in inputs.items() if name not in own}
         if "confidence" not in columns and "column" not in columns and not table.roles.box:

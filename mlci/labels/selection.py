@@ -54,8 +54,10 @@ def select(
     shares = bandit.weights(firing, last.firing if last else {})
     picked |= bandit.pick(severities, shares, budget - len(picked), random)
 
-    rest = np.setdiff1d(np.flatnonzero(pool.open & ~pool.labelled), list(picked))
-    rest, sure = random.permutation(rest), pool.certainty() if by_uncertainty else None
+    is_left = pool.open & ~pool.labelled
+    is_left[list(picked)] = False
+    rest = random.permutation(np.flatnonzero(is_left))
+    sure = pool.certainty() if by_uncertainty else None
     if sure is not None:
         rest = rest[np.argsort(np.abs(sure[rest] - 0.5), kind="stable")]
     reason = "random" if sure is None else "uncertainty"

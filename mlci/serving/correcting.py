@@ -59,6 +59,8 @@ class Corrector:
             for target in filter(is_output, inspector.targets):
                 outputs = tuple(name for name in frame.columns if is_output(name))
                 whole = replace(self.layout.table(frame, labelled=False), outputs=outputs)
+                if not inspector.fired(whole).any():
+                    break
                 values = inspector.corrected(whole, target)
                 if changed := int(values.ne_missing(frame[target]).sum()):
                     frame, count = frame.with_columns(values), count + changed

@@ -118,6 +118,8 @@ def _chunks(rows: list[Row], convert: Converter) -> Iterator[Any]:
 
 def _rows_of(frame: pd.DataFrame, names: list[str]) -> list[Row]:
     """As Python's numbers, a float32's 0.1 would be above 0.1, and a large uint64 fit no table."""
+    if len(frame) == 1 and (only := frame.iloc[0]).dtype == object:  # far sooner, with text
+        return [dict(zip(names, only.tolist(), strict=True))]
     rows = [dict(zip(names, row, strict=True)) for row in frame.to_numpy(object).tolist()]
     for name, dtype in zip(names, frame.dtypes.tolist(), strict=True):
         if dtype.kind in "fu" and (exact := _EXACT.get((dtype.kind, dtype.itemsize))):

@@ -260,3 +260,11 @@ def test_the_baseline_is_probed_too():
 def test_nonsense_is_refused_when_declared(declare):
     with pytest.raises(DeclarationError):
         declare()
+
+
+def test_a_failing_row_shows_only_what_its_worst_copy_changed():
+    table = pl.DataFrame({"a": [1.0, 5.0, 1.0], "b": [2.0, 2.0, 1.0], "c": [3.0, 1.0, 1.0]})
+    model = mlci.Model(lambda batch: batch.sum(axis=1))
+    report = mlci.Suite(mlci.Data(table), model=model, checks=[behaviour.robust_to_missing()]).run()
+    shown = report.failing_rows("robust_to_missing()").select(pl.col("^changed_.*$"))
+    assert shown.rows() == [(1, 2, None, 3), (None, 2, 1, 3), (None, 1, 1, 2)]

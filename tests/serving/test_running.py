@@ -62,8 +62,8 @@ def test_a_batch_of_any_size_keeps_its_types(watching, contain, count):
     monitor = watching(suite_of(*checks, column("lazy").not_missing()), window=3 * count)
     rows = pl.DataFrame({"collect": np.full(count, 0.1, "f4"), "lazy": np.full(count, 2**63, "u8")})
     predict = monitor.wrap(lambda batch: pd.DataFrame({"score": np.full(count, 0.1, "f4")}))
-    for _ in range(3):
-        predict(getattr(rows, contain)())
+    for batch in (rows, rows, rows.with_columns(text=pl.lit("a"))):
+        predict(getattr(batch, contain)())
     assert feed(monitor) == []
     assert [result.rows for result in monitor.results()] == [3 * count] * 3
 

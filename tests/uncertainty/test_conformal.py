@@ -165,3 +165,14 @@ def test_shared_rows_are_told_from_shared_numbering():
         "5 rows would be"
         in measured(pl.concat([second, first[:5]]), coverage, id="id", **ERRORS).message
     )
+
+
+def test_predictors_share_one_pass_over_their_calibration_rows():
+    def rows(count):
+        return mlci.Data(pl.DataFrame({"x": range(count), "y": range(count)}), label="y")
+
+    asked, calibration = [], rows(100)
+    model = mlci.Model(lambda batch: asked.append(len(batch)) or batch["x"] + 0.5)
+    checks = [conformal.intervals(calibration, coverage=c).covers() for c in (0.8, 0.9)]
+    assert mlci.Suite(rows(50), model=model, checks=checks).run().passed
+    assert asked == [50, 100]
