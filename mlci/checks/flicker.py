@@ -10,7 +10,7 @@ from mlci.checks.assertion import Assertion
 from mlci.checks.certainty import certainty, values_of
 from mlci.checks.inspector import Inspector, Reach, Within, per_table
 from mlci.checks.smoothing import Votes
-from mlci.checks.timeline import Array, Timeline, changes, declared_span, ranges, span
+from mlci.checks.timeline import Array, Timeline, changes, declared_span, duration, ranges, rounding
 from mlci.data.table import Table
 from mlci.models.names import PREDICTION
 
@@ -24,8 +24,7 @@ def flicker(*, within: Within, column: str = PREDICTION) -> Assertion:
 
     @per_table
     def find(table: Table) -> _Flickers:
-        values = values_of(table, column)
-        return _Flickers.of(Timeline.of(table, values), values, span(within, table))
+        return _Flickers.of(table, values_of(table, column), within)
 
     def severity(table: Table) -> pl.Series:
         return find(table).severity(table.height)
@@ -56,15 +55,16 @@ class _Flickers:
     lasted: Array
 
     @classmethod
-    def of(cls, line: Timeline, values: pl.Series, within: float) -> "_Flickers":
+    def of(cls, table: Table, values: pl.Series, given: Within) -> "_Flickers":
+        line, within = Timeline.of(table, values), duration(given, table)
         classes = line.along(values)
         rows, before, after = _returns(line, classes)
         lasted = line.time[after] - line.time[before]
-        soon = lasted <= within
+        soon = lasted <= within + rounding(line.time[after], within, table)
         return cls(line, values, classes, within, rows[soon], before[soon], lasted[soon])
 
     def severity(self, height: int) -> pl.Series:
-        return self.line.severity(height, self.rows, 2 - self.lasted / self.within)
+        return self.line.severity(height, self.rows, (2 - self.lasted / self.within).clip(1))
 
     def corrections(self, certain: Array | None) -> pl.DataFrame:
         positions = self.line.positions

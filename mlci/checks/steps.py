@@ -12,7 +12,7 @@ from mlci.checks.assertion import Assertion
 from mlci.checks.certainty import values_of
 from mlci.checks.consistency import beyond
 from mlci.checks.inspector import Inspector, Reach, Within, evaluated, fitted, per_table
-from mlci.checks.timeline import Array, Timeline, declared_span, span
+from mlci.checks.timeline import Array, Timeline, declared_span, duration, rounding
 from mlci.data.table import Table
 from mlci.data.values import TEXT, comparable, kind_of_type, plain
 from mlci.errors import DeclarationError
@@ -81,8 +81,11 @@ def max_jump(limit: float, *, per: Within | None = None, column: str = PREDICTIO
         if not line.moments.all():
             starts, at = np.flatnonzero(line.moments), (np.cumsum(line.moments) - 1)[since]
             low, high = (end.reduceat(numbers, starts)[at] for end in (np.minimum, np.maximum))
-        passed = 1 if per is None else (line.time[rows] - line.time[since]) / span(per, table)
-        most = pl.Series(np.broadcast_to(limit * passed, len(rows)), dtype=pl.Float64)
+        allowed = np.full(len(rows), float(limit))
+        if per is not None:
+            now, unit = line.time[rows], duration(per, table)
+            allowed *= (now - line.time[since] + rounding(now, unit, table)) / unit
+        most = pl.Series(allowed)
         nearest = pl.Series(numbers[rows].clip(low, high))
         return np.asarray(beyond(pl.Series(numbers[rows]), nearest, most) / most)
 

@@ -54,6 +54,28 @@ def from_ticks(values: pl.Series, table: Table) -> pl.Series:
 
 
 def span(within: Within, table: Table) -> float:
+    """A `duration`, with the `rounding` of any two of the table's times."""
+    exact, dtype = duration(within, table), table.schema[str(table.roles.time)]
+    if not _is_rounded(dtype):
+        return exact
+    largest = table.frame.select(ticks(table).abs().max()).collect().item() or 0
+    return exact + float(rounding(np.array(largest), exact, table))
+
+
+def rounding(times: Array, length: float, table: Table) -> Array | int:
+    """How far off the end of a `duration` at these times may be: 0.4 - 0.1 is more than 0.3."""
+    dtype = table.schema[str(table.roles.time)]
+    if not _is_rounded(dtype):
+        return 0
+    share = 2.5e-7 if dtype == pl.Float32 else 5e-16
+    return np.asarray(np.minimum((np.abs(times) + length) * share, length / 1000))
+
+
+def _is_rounded(dtype: pl.DataType) -> bool:
+    return dtype.is_float() or dtype.is_decimal()
+
+
+def duration(within: Within, table: Table) -> float:
     """A length of time in `ticks`."""
     ticks(table)
     name = str(table.roles.time)
@@ -64,12 +86,7 @@ def span(within: Within, table: Table) -> float:
                 f"the time column {name!r} holds {kind_of_type(dtype)}, so a length of time is a "
                 f"timedelta, such as timedelta(seconds={within})"
             )
-        if not (dtype.is_float() or dtype.is_decimal()):
-            return within
-        # 0.4 - 0.1 is a little more than 0.3 in floating point.
-        largest = table.frame.select(ticks(table).abs().max()).collect().item() or 0
-        rounding = largest * (2.5e-7 if dtype == pl.Float32 else 5e-16)
-        return within + min(rounding, within / 1000)
+        return within
     if dtype == pl.Date:
         return within / timedelta(days=1)
     if not dtype.is_temporal() and table.kind(name) != NOTHING:
