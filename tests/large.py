@@ -98,6 +98,7 @@ def checks():
         metrics.accuracy().change() >= 1,
         fairness.equalized_odds(by="group") <= 0,
         fairness.demographic_parity(by="rising") <= 0,
+        fairness.separation(by="group").change() <= -1,
         mlci.slice_regression(columns=["group", "time"]) < 0,
         flicker,
         flicker.where(late),

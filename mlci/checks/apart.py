@@ -10,7 +10,8 @@ from mlci.checks.expressions import columns_of
 from mlci.data.splitting import tables_like
 from mlci.data.table import Table
 from mlci.engine.tally import POSITION
-from mlci.parts.frames import Parts, Span, hashed, is_by_row, rows_that_fit, split
+from mlci.parts.frames import Parts, Span, is_by_row
+from mlci.parts.keyed import hashed, partitions_for, split
 
 Severity = Callable[[Table], pl.Series]
 _LEFT_OUT, _HOLDS, _FIRES = 0, 1, 2
@@ -84,7 +85,7 @@ def _others_than_zero(table: Table, apart: Apart, severity: Severity) -> Iterato
     table.require(kept)
     table_of = tables_like(table, for_pandas=apart.columns is None)
     # Severities take several times the memory of the columns that they come from.
-    count = max(-(-table.height // rows_that_fit(3 * len(kept))), parts.pool.least_parts)
+    count = partitions_for(parts, 3 * len(kept))
 
     def numbered(frame: pl.LazyFrame, span: Span) -> pl.DataFrame:
         return frame.select(names).with_row_index(POSITION, span.start).collect()

@@ -10,7 +10,8 @@ import polars as pl
 from mlci.engine import query
 from mlci.engine.tally import ALL_FOLDS, ANSWER, FOLD, Around, Digest, Tally
 from mlci.parts import columns
-from mlci.parts.frames import Parts, Span, hashed, rows_that_fit, split
+from mlci.parts.frames import Parts, Span
+from mlci.parts.keyed import hashed, partitions_for, split
 from mlci.parts.pool import Held
 
 _SUMS = ("rows", "count", "sum")
@@ -38,7 +39,7 @@ def digested(tallies: Sequence[Tally], parts: Parts) -> dict[Tally, pl.DataFrame
 
 def _shuffled(tallies: Sequence[Tally], parts: Parts) -> Iterator[pl.DataFrame]:
     tally, digests = tallies[0].detached(), [t.digest for t in tallies if t.digest]
-    count = max(-(-parts.height // rows_that_fit(4 * len(tally.keys))), parts.pool.least_parts)
+    count = partitions_for(parts, 4 * len(tally.keys))
     cuts = columns.cuts(parts, tally.keys[digests[0].by[0]], count) if digests[0].ordered else None
     count = count if cuts is None else len(cuts) + 1
     partitions = parts.shuffle(partial(_spread, tally, digests[0], cuts, count), count)

@@ -1,5 +1,6 @@
 """Runs a model as it was at a commit, in that commit's files, and remembers its outputs."""
 
+import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from mlci.models.names import is_function
 from mlci.models.process import Tree, call
 from mlci.models.remembering import remembered
 from mlci.models.running import Models
+from mlci.parts.frames import Columns
 from mlci.results import ModelRecord
 from mlci.scratch import scratch_folder
 
@@ -33,15 +35,16 @@ class Revisions:
         self._held = ExitStack()
         self._exports: dict[str, Path] = {}
         self._set_up: set[tuple[str, Path, str]] = set()
+        self._since = time.time()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A cluster's worker makes exports of its own, which go when it drops the work."""
         return _on_worker, (self.repository.top,)
 
-    def outputs(self, model: Model, record: ModelRecord, commit: str, table: Table) -> pl.DataFrame:
+    def outputs(self, model: Model, record: ModelRecord, commit: str, table: Table) -> Columns:
         project = model.site.root().relative_to(self.repository.top)
 
-        def predict() -> pl.DataFrame:
+        def predict() -> Columns:
             tree = self._tree(model, commit, project)
             is_there = is_function(record.source) or (tree.root / record.source).exists()
             if model.setup and not is_there:
@@ -50,7 +53,7 @@ class Revisions:
 
         about = (commit, project, record.source, record.features, model.python, model.setup)
         cache = self.repository.private / "predictions"
-        return remembered(cache, repr((*about, model.batch_size)), table, predict)
+        return remembered(cache, repr((*about, model.batch_size)), table, predict, self._since)
 
     def refuse_other_rows(self, data: Data, table: Table, commit: str) -> None:
         """A commit's file of predictions is for the rows that it had, whatever today's ids are."""
@@ -81,8 +84,9 @@ class Revisions:
         self._held.close()
         self._exports.clear()
         self._set_up.clear()
+        self._since = time.time()
 
-    def _run(self, model: Model, record: ModelRecord, tree: Tree, table: Table) -> pl.DataFrame:
+    def _run(self, model: Model, record: ModelRecord, tree: Tree, table: Table) -> Columns:
         """Takes from LFS what the model seems to need, and the rest only if it then fails."""
         pointers = [
             path for path in tree.top.rglob("*") if is_pointer(path) and not path.is_symlink()
@@ -92,7 +96,7 @@ class Revisions:
         else:
             likely = [path for path in pointers if path == (tree.root / record.source).resolve()]
 
-        def run_with(files: list[Path]) -> pl.DataFrame:
+        def run_with(files: list[Path]) -> Columns:
             for path in filter(is_pointer, files):
                 fill(self.repository, path, path)
             return self._models.run(model, record.source, record.features, tree, table)

@@ -8,18 +8,17 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import polars as pl
-
 from mlci.data.frames import from_pandas
 from mlci.data.table import Table
-from mlci.errors import DataError, ModelError
+from mlci.errors import ModelError
 from mlci.history.actions import without_tokens
 from mlci.models.imports import importing_from
 from mlci.models.model import Model, is_predictions
-from mlci.models.names import FRAME, PREDICTION, is_output
-from mlci.models.prediction_files import read_predictions
+from mlci.models.names import FRAME
+from mlci.models.prediction_files import predictions_for
 from mlci.models.process import ModelProcess, Tree
-from mlci.text import listing, plural
+from mlci.parts.frames import Columns
+from mlci.text import listing
 
 if TYPE_CHECKING:
     from mlci.models.calling import Loaded
@@ -45,10 +44,10 @@ class Models:
 
     def run(
         self, model: Model, source: Any, features: Sequence[str] | None, tree: Tree, table: Table
-    ) -> pl.DataFrame:
+    ) -> Columns:
         """`source` and `features` are the model's own, or what they were at the tree's commit."""
         if is_predictions(source):
-            return _joined(read_predictions(tree.root, source, table), table)
+            return predictions_for(table, tree.root, source)
         if FRAME in table.schema:
             raise ModelError(
                 "this check needs one prediction for each row, and not a detector's boxes"
@@ -154,37 +153,3 @@ def _features(given: Sequence[str] | None, fitted: Sequence[str] | None, table: 
 
 def _underscored(name: str) -> str:
     return re.sub(r"\W", "_", name).casefold()
-
-
-def _joined(predictions: Table, table: Table) -> pl.DataFrame:
-    """A file's outputs in the order of the table's rows. Each id must be on both sides, once."""
-    key = table.roles.id
-    if key is None:
-        raise DataError("a file of predictions is joined by id: name the column with Data(id=...)")
-    table.require([key])
-    outputs = [name for name in predictions.schema if is_output(name)]
-    predictions.require([key, *(outputs or [PREDICTION])])
-    ours, theirs = (
-        table.frame.select(key).collect(),
-        predictions.frame.select(key, *outputs).collect(),
-    )
-    if ours[key].dtype != theirs[key].dtype:
-        numeric = ours[key].dtype.is_numeric() and theirs[key].dtype.is_numeric()
-        as_text = (pl.col(key).cast(pl.Int128) if numeric else pl.col(key)).cast(pl.String)
-        ours, theirs = ours.with_columns(as_text), theirs.with_columns(as_text)
-    for side, ids in (("the data", ours[key]), ("the file", theirs[key])):
-        if unusable := int((ids.is_duplicated() | ids.is_null()).sum()):
-            raise ModelError(
-                f"in {side}, {key} is missing or repeated on {plural(unusable, 'row')}"
-            )
-    unpredicted, unknown = (
-        a.join(b, on=key, how="anti")[key] for a, b in ((ours, theirs), (theirs, ours))
-    )
-    if len(unpredicted) or len(unknown):
-        raise ModelError(
-            "its ids do not match the data's: "
-            f"no prediction for {plural(len(unpredicted), 'row')}, "
-            f"no row for {plural(len(unknown), 'prediction')} "
-            f"({key} {listing([*unpredicted.head(3), *unknown.head(3)])})"
-        )
-    return ours.join(theirs, on=key, how="left", maintain_order="left").select(outputs)

@@ -15,8 +15,8 @@ from mlci.parts.frames import Columns, Parts, Span
 _ONE_AT_A_TIME = threading.RLock()
 
 
-def outputs_of(table: Table, source: object, predict: Callable[[Table], pl.DataFrame]) -> Columns:
-    """A file of predictions is joined to all rows at once, and so are a detector's boxes."""
+def outputs_of(table: Table, source: object, predict: Callable[[Table], Columns]) -> Columns:
+    """A file of predictions is joined to the whole table, and a detector is given all of it."""
     parts = Parts.of(table.frame)
     if not (parts and table.height) or is_predictions(source) or table.roles.box:
         return predict(table)
@@ -24,7 +24,7 @@ def outputs_of(table: Table, source: object, predict: Callable[[Table], pl.DataF
 
 
 def _on_part(
-    table_of: TableOf, predict: Callable[[Table], pl.DataFrame], frame: pl.LazyFrame, span: Span
+    table_of: TableOf, predict: Callable[[Table], Columns], frame: pl.LazyFrame, span: Span
 ) -> pl.DataFrame:
     with _ONE_AT_A_TIME:
-        return predict(table_of(frame, span.height))
+        return predict(table_of(frame, span.height)).lazy().collect()

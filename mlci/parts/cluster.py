@@ -70,6 +70,9 @@ class Cluster(Pool):
             raise ClusterError(f"no worker of the cluster was free in {WORKER_SECONDS} s") from None
         return 2 * max(1, sum(self.client.nthreads().values()))
 
+    def local(self) -> Pool:
+        return Pool()
+
     def map(self, work: Work[T], jobs: Iterable[Job]) -> Iterator[T]:
         futures = self._submitted(work, jobs, keep=False)
         ahead = deque(islice(futures, 4 * self.least_parts))  # no more answers wait than these

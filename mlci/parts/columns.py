@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from mlci.parts.frames import Parts, Span, split
+from mlci.parts.frames import Parts, Span
+from mlci.parts.keyed import split
 
 T = TypeVar("T")
 Floats = NDArray[np.float64]

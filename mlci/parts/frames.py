@@ -175,25 +175,15 @@ def extended(columns: Columns, *more: pl.Expr) -> Columns:
     )
 
 
-def split(frame: pl.DataFrame, places: pl.Series, count: int) -> list[pl.DataFrame]:
-    """The rows of each place from 0 to `count - 1`, in their order."""
-    found = frame.with_columns(__place=places).partition_by(
-        "__place", as_dict=True, include_key=False
-    )
-    empty = frame.clear()
-    return [found.get((place,), empty) for place in range(count)]
+def answers(columns: Columns, work: Callable[[pl.DataFrame], T]) -> Iterator[T]:
+    """The answer on each part. A frame that has no parts is one."""
+    if (parts := Parts.of(columns)) and parts.each:
+        return parts.map(lambda frame, _: work(frame.collect()))
+    return iter([work(columns.lazy().collect())])
 
 
-def hashed(keys: pl.DataFrame, count: int) -> pl.Series:
-    """A place for each row, which is the same for equal keys in every process."""
-    # A category's code differs between processes, and could hide in a list.
-    plain = keys.select(~pl.selectors.nested())
-    plain = plain.with_columns(pl.selectors.categorical().cast(pl.String))
-    return (
-        plain.hash_rows(seed=1) % count
-        if plain.width
-        else pl.zeros(keys.height, pl.UInt32, eager=True)
-    )
+def fetched(columns: Columns) -> Iterator[pl.DataFrame]:
+    return answers(columns, lambda rows: rows)
 
 
 def constant(frame: Columns, _: Sequence[pl.DataFrame]) -> pl.LazyFrame:

@@ -1,6 +1,7 @@
 """Where work on parts runs, and where the frames that it makes are held. This one is local."""
 
 import io
+import math
 import tempfile
 import threading
 import weakref
@@ -30,32 +31,42 @@ class Pool:
     least_parts = 1
     """How many parts keep it busy."""
 
+    def local(self) -> "Pool":
+        """One that runs in this process."""
+        return self
+
     def map(self, work: Work[T], jobs: Iterable[Job]) -> Iterator[T]:
         """Each job's answer, in order."""
-        return (work(about, [self._read(one) for one in held]) for about, held in jobs)
+        return (work(about, [read(one) for one in held]) for about, held in jobs)
 
     def keep(self, work: Work[pl.DataFrame], jobs: Iterable[Job]) -> list[Held]:
-        spill = _Spill()
+        spill = Spill()
         return [spill.hold(frame) for frame in self.map(work, jobs)]
 
     def shuffle(
         self, work: Work[list[pl.DataFrame]], jobs: Iterable[Job], count: int
     ) -> list[Sequence[Held]]:
         """Each job gives `count` frames. The answer lists all jobs' first, their second, ..."""
-        spill = _Spill()
+        spill = Spill()
         each = map(lambda frames: [spill.hold(f) for f in frames], self.map(work, jobs))  # noqa: C417
         return list(zip(*each, strict=True))
 
-    def _read(self, held: Held) -> pl.DataFrame:
-        return held if isinstance(held, pl.DataFrame) else held.read()
+
+def read(held: Held) -> pl.DataFrame:
+    """A frame that this process holds."""
+    return held if isinstance(held, pl.DataFrame) else held.read()
 
 
-class _Spill:
+class Spill:
     """Frames in memory up to a budget, and then in a file without a name, which no kill leaves."""
 
-    def __init__(self) -> None:
-        self._room = UNSPILLED_BYTES
+    def __init__(self, room: float | None = None) -> None:
+        self._room = UNSPILLED_BYTES if room is None else room
         self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker's file could not be read from here, so its frames come back as they are."""
+        return Spill, (math.inf,)
 
     def hold(self, frame: pl.DataFrame) -> Held:
         self._room -= int(frame.estimated_size())
@@ -90,7 +101,7 @@ class _Spill:
 
 @dataclass(frozen=True, slots=True)
 class _Block:
-    spill: _Spill
+    spill: Spill
     start: int
     length: int
 

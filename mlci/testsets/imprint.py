@@ -12,6 +12,8 @@ from pydantic import ConfigDict
 
 from mlci.data.table import Table
 from mlci.errors import DataError
+from mlci.parts.frames import Columns, answers, fetched
+from mlci.parts.keyed import repeated_rows
 from mlci.results import Record
 from mlci.testsets.hashing import Hashes, cells, digest, mixed, row_hashes
 
@@ -67,7 +69,7 @@ class Rows:
 
     def __init__(self, table: Table) -> None:
         self.table = table
-        self._hashes: dict[tuple[str, ...], Hashes] = {}
+        self._hashes: dict[tuple[str, ...], Columns] = {}
 
     @cached_property
     def imprint(self) -> Imprint:
@@ -111,10 +113,18 @@ class Rows:
         )
 
     def hashes(self, names: Sequence[str]) -> Hashes:
+        return np.concatenate([part["hash"].to_numpy() for part in fetched(self._hashed(names))])
+
+    def _hashed(self, names: Sequence[str]) -> Columns:
         if (key := tuple(names)) not in self._hashes:
-            columns = (cells(self.table, name) for name in key)
-            self._hashes[key] = row_hashes(columns, self.table.height)
+            self._hashes[key] = row_hashes(self.table, key)
         return self._hashes[key]
+
+    def _found(self, probes: bytes, names: Sequence[str]) -> int:
+        """How many of the probes are among the hashes of these columns."""
+        wanted = _unpacked(probes)
+        hits = answers(self._hashed(names), lambda part: _distinct_among(part, wanted))
+        return int(_is_in(wanted, np.concatenate([*hits])).sum())
 
     def has_key_of(self, imprint: Imprint) -> bool:
         return {*imprint.ids, *imprint.key} <= self.table.schema.keys()
@@ -123,7 +133,8 @@ class Rows:
         """True on the rows that are among the imprint's probes."""
         if not self.has_key_of(imprint):
             return np.zeros(self.table.height, np.bool_)
-        return _is_in(self.hashes([*imprint.ids, *imprint.key]), _unpacked(imprint.probes))
+        hashes, probes = self._hashed([*imprint.ids, *imprint.key]), _unpacked(imprint.probes)
+        return np.concatenate([*answers(hashes, lambda part: _is_in(part["hash"], probes))])
 
     def overlap(self, imprint: Imprint, *, renamed: bool = False) -> Overlap | None:
         """How many rows the table shares with the set, if more than two samples would by chance.
@@ -136,26 +147,25 @@ class Rows:
         if not (renamed or self.has_key_of(imprint)):
             return None
         names = imprint if self.has_key_of(imprint) else self.imprint
-        hashes, probes = self.hashes([*names.ids, *names.key]), _unpacked(imprint.probes)
-        if is_as_long and digest(np.sort(hashes)) == imprint.digest:
+        key, rows, probes = [*names.ids, *names.key], self.table.height, _unpacked(imprint.probes)
+        if is_as_long and digest(np.sort(self.hashes(key))) == imprint.digest:
             return Overlap(1.0, 1.0)
-        found = int(_is_in(probes, hashes).sum())
+        found = self._found(imprint.probes, key)
         if not found:
             return None
         if imprint.ids:
-            trials = int(_is_in(_unpacked(imprint.probe_ids), self.hashes(names.ids)).sum())
-            chance = imprint.chance
+            trials, chance = self._found(imprint.probe_ids, names.ids), imprint.chance
         else:
             # The table's own repeats bound the chance too, and more tightly if it is large.
-            repeated = _at_most(int(pl.Series(hashes).is_duplicated().sum())) / len(hashes)
-            trials, chance = len(probes), -math.expm1(-imprint.chance * len(hashes) / imprint.rows)
+            repeated = _at_most(repeated_rows(self._hashed(key))) / rows
+            trials, chance = len(probes), -math.expm1(-imprint.chance * rows / imprint.rows)
             chance = min(chance, repeated)
         from scipy.special import bdtrc
 
         if not bdtrc(found - 1, trials, chance) < _FALSE_ALARM:
             return None
         of_set = (found - chance * trials) / (1 - chance) / len(probes)
-        of_table = min(1.0, of_set * imprint.rows / len(hashes))
+        of_table = min(1.0, of_set * imprint.rows / rows)
         return Overlap(of_set, of_table) if max(of_set, of_table) >= _LEAST_OVERLAP else None
 
     def order(self, imprint: Imprint) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
@@ -227,5 +237,9 @@ def _unpacked(hashes: bytes) -> Hashes:
     return np.frombuffer(hashes, "<u8")
 
 
-def _is_in(hashes: Hashes, others: Hashes) -> NDArray[np.bool_]:
+def _distinct_among(part: pl.DataFrame, probes: Hashes) -> Hashes:
+    return part["hash"].filter(_is_in(part["hash"], probes)).unique().to_numpy()
+
+
+def _is_in(hashes: Hashes | pl.Series, others: Hashes) -> NDArray[np.bool_]:
     return pl.Series(hashes).is_in(pl.Series(others).implode()).to_numpy()

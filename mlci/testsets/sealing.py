@@ -55,7 +55,8 @@ class Seals:
         rows = Rows(table)
         for name, imprint in self._sealed():
             if overlap := rows.overlap(imprint):
-                part = "" if overlap.of_table > 0.99 else f"about {overlap.of_table:.0%} of "
+                share = "under 1%" if overlap.of_table < 0.01 else f"about {overlap.of_table:.0%}"
+                part = "" if overlap.of_table > 0.99 else f"{share} of "
                 raise DataError(
                     f"{part}{data} is sealed: it holds rows of {name}, from which only a gate's "
                     "verdict may leave. Use other rows, or release the set with "

@@ -11,12 +11,15 @@ import pandas as pd
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from scipy.stats import ks_2samp
 from sklearn.metrics import average_precision_score, roc_auc_score
 from support import measured, result
 
 import mlci
-from mlci import column, metrics
+from mlci import column, fairness, metrics
+from mlci.data.splitting import in_parts
 from mlci.models import calling
+from mlci.testsets.imprint import Rows
 
 TABLE = large.make_table(3_000)
 
@@ -221,3 +224,79 @@ def test_duplicate_rows_in_different_parts(tmp_path):
     )
     rows = pl.concat([first, TABLE, last])
     assert result(large.write(rows, tmp_path), mlci.no_duplicate_rows()).violations == 2
+
+
+@pytest.mark.parametrize("apart", [0, 0.3, 2])
+def test_the_distance_between_groups_scores(tmp_path, apart):
+    """Further apart, a group has no scores in some partitions, and then in none of another's."""
+    rows = TABLE.drop_nulls("group").with_columns(
+        pl.when(pl.col("signal") < 0.9).then(pl.col("signal") + apart * (pl.col("group") == "a"))
+    )
+    rows = rows.with_columns(pl.col("signal").fill_null(np.inf))
+    each = [own["signal"] for own in rows.partition_by("group")]
+    widest = max(ks_2samp(a, b, method="asymp").statistic for a in each for b in each)
+    found, expected = (
+        measured(source, fairness.independence("group"), score="signal")
+        for source in (large.write(rows, tmp_path), rows)
+    )
+    assert found.value == pytest.approx(widest, abs=1e-12)
+    assert (found.message, found.interval) == (expected.message, expected.interval)
+
+
+@pytest.mark.parametrize("dtype", [pl.Float32, pl.Float64])
+def test_one_entitys_times_do_not_change_anothers_result(tmp_path, dtype):
+    rows = pl.DataFrame(
+        {
+            "user": np.append(np.arange(1_500) // 3, -1),
+            "time": pl.Series(
+                [0.1, 0.2, 0.4002] * 250 + [0.1, 0.2, 0.4] * 250 + [1e13], dtype=dtype
+            ),
+            "level": [0, 3, 0] * 500 + [0],
+        }
+    )
+    flicker = mlci.flicker(within=0.3, column="level")
+    jump = mlci.max_jump(3, per=0.1, column="level")
+    for source in (rows, large.write(rows, tmp_path)):
+        assert result(source, flicker, entity="user", time="time").violations == 250
+        assert result(source, jump, entity="user", time="time").violations == 0
+
+
+@pytest.mark.parametrize(
+    ("flaw", "told"),
+    [
+        (pl.col("id"), "accuracy is 1,"),
+        (pl.col("id").cast(pl.String), "accuracy is 1,"),
+        (pl.col("id") + 5, "no prediction for 5 rows, no row for 5 predictions (id 0, 1, 2, 3000,"),
+        (pl.col("id").clip(9), "in the file, id is missing or repeated on 10 rows"),
+    ],
+)
+def test_a_file_of_predictions(tmp_path, flaw, told):
+    rows = pl.DataFrame({"id": range(3_000), "y": TABLE["signal"] > 0.5})
+    predicted = rows.sample(fraction=1, shuffle=True, seed=0).select(flaw, prediction="y")
+    predicted.write_parquet(file := tmp_path / "predictions.parquet")
+    for source in (rows, large.write(rows, tmp_path / "rows")):
+        found = measured(source, metrics.accuracy(), model=str(file), id="id", label="y")
+        assert told in found.message
+
+
+def test_a_test_sets_rows_are_found_in_parts(tmp_path):
+    """Text is a number in some parts alone, and other parts have no text at all."""
+    at = pl.int_range(pl.len())
+    rows = TABLE.with_columns(
+        code=pl.when(at < 2_500).then(at.cast(pl.String)).otherwise(pl.lit("none such")),
+        note=pl.when(at > 1_500).then(pl.format("Note {}", at)),
+        number=pl.when(at > 900).then((at / 4).cast(pl.String)),
+    )
+    rows = pl.concat([rows, rows.tail(100)])
+
+    def read(source):
+        return Rows(in_parts(mlci.Data(source, id="id", label="y").read()))
+
+    found, expected = read(large.write(rows, tmp_path)), read(rows)
+    imprint = read(rows.gather_every(3)).imprint.stored()
+    assert {"code", "note", "number"} < {*imprint.key}
+    assert found.imprint == expected.imprint
+    assert found.overlap(imprint) == expected.overlap(imprint)
+    assert found.overlap(imprint).of_table == pytest.approx(1 / 3, abs=0.01)
+    assert (found.among(imprint) == expected.among(imprint)).all()
+    assert found.overlap(read(rows.with_columns(signal=1 - pl.col("signal"))[:999]).imprint) is None
