@@ -187,6 +187,7 @@ class Workspace:
 
     def close(self) -> None:
         self.move_to(None)
+        self.tables.close()
         self._models.close()
         self._held.close()
         self.checkout.close()

@@ -29,6 +29,10 @@ class Tables:
     def seals(self, root: Path) -> Seals:
         return Seals(root, self.rows)
 
+    def close(self) -> None:
+        """Each table points back here, so it would otherwise wait for the cycle collector."""
+        self._once.clear()
+
     def _shared(self, data: Data) -> Table:
         """One table for all suites that declare it alike."""
         root = data.site.root()
