@@ -104,7 +104,7 @@ def test_a_project_without_suites_imports_nothing_heavy(project):
             print("loaded", sorted(m for m in sys.modules if m in heavy or m.startswith("mlci")))
         """,
     )
-    assert "loaded ['mlci', 'mlci.plugin']" in project.pytest().stdout
+    assert "loaded ['mlci', 'mlci.plugin', 'mlci.plugin.garbage']" in project.pytest().stdout
 
 
 def test_declaring_reads_nothing_and_imports_no_pytest(project):
@@ -122,3 +122,17 @@ def test_a_run_needs_no_network(people):
         """,
     )
     assert "2 passed" in people.pytest().stdout
+
+
+def test_the_garbage_collector_is_left_as_it_was(people):
+    people.write(
+        "run.py",
+        """
+        import gc, pytest
+
+        before = gc.get_threshold()
+        pytest.main(["-k", "between"])
+        print("as it was:", gc.get_threshold() == before, gc.get_freeze_count())
+        """,
+    )
+    assert "as it was: True 0" in people.call(sys.executable, "run.py").stdout

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Generator
 from contextlib import ExitStack
@@ -9,6 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
+
+from mlci.plugin.garbage import FewerSearches
 
 if TYPE_CHECKING:
     from mlci.plugin.summary import Summary
@@ -25,6 +28,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    config.option.mlci_record |= config.option.mlci_push
+    config.pluginmanager.register(FewerSearches(config), "mlci-garbage")
     if not hasattr(config, "workerinput"):
         config.pluginmanager.register(_Controller(config), "mlci-controller")
     if config.option.mlci_report:
@@ -64,12 +69,8 @@ class _Controller:
         self.summary: Summary | None = None
         self.shared_folder: str | None = None
 
-    @property
-    def records(self) -> bool:
-        return bool(self.config.option.mlci_record or self.config.option.mlci_push)
-
     def pytest_sessionstart(self) -> None:
-        if self.records:
+        if self.config.option.mlci_record:
             from mlci.plugin.recording import prepare
 
             prepare(self.config)
@@ -92,11 +93,13 @@ class _Controller:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if not self.payloads:
             return
-        from mlci.plugin.recording import conclude
         from mlci.plugin.summary import Summary
 
-        self.summary = Summary(self.payloads)
-        self.summary.closing = conclude(session, self.summary, self.finished)
+        self.summary, option = Summary(self.payloads), self.config.option
+        if option.mlci_record or option.mlci_markdown or os.environ.get("GITHUB_ACTIONS"):
+            from mlci.plugin.recording import conclude
+
+            self.summary.closing = conclude(session, self.summary, self.finished)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self.summary:

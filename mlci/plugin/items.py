@@ -16,7 +16,6 @@ from pydantic import TypeAdapter
 from mlci.checks.check import Check
 from mlci.errors import HistoryError
 from mlci.evaluation import Evaluation
-from mlci.gate.asking import Asking
 from mlci.gate.declaration import Gate
 from mlci.parts.cluster import ClusterError
 from mlci.plugin.checkout import checkout_of
@@ -77,10 +76,10 @@ class SuiteCollector(pytest.Collector):
         self.suite, suite.name = suite, self.name
 
     def collect(self) -> Iterator[pytest.Item]:
-        for check in self.suite.checks:
+        for place, check in enumerate(self.suite.checks):
             # pytest would split an id at "::", and take "[" for the start of parameters.
             title = check.name.replace("::", ":").translate(str.maketrans("[]\n", "() "))
-            yield CheckItem.from_parent(self, name=title, check=check)
+            yield CheckItem.from_parent(self, name=title, check=check, place=place)
 
     @cached_property
     def outcome(self) -> Outcome:
@@ -159,9 +158,9 @@ class _ResultItem(pytest.Item):
 
 
 class CheckItem(_ResultItem):
-    def __init__(self, *, check: Check, parent: SuiteCollector, **options: Any) -> None:
+    def __init__(self, *, check: Check, place: int, parent: SuiteCollector, **options: Any) -> None:
         super().__init__(parent=parent, **options)
-        self.check, self.owner, self.site = check, parent, check.site
+        self.check, self.place, self.owner, self.site = check, place, parent, check.site
 
     def runtest(self) -> None:
         self.conclude(self.owner.outcome[0][self.check.name])
@@ -170,9 +169,8 @@ class CheckItem(_ResultItem):
         return self.site.file, self.site.line - 1, f"{self.owner.name}: {self.name}"
 
     def mlci_payload(self) -> str:
-        checks = self.owner.suite.checks
         model = self.owner.outcome[1] if self.result else None
-        return self.payload(self.owner.nodeid, checks.index(self.check), len(checks), model)
+        return self.payload(self.owner.nodeid, self.place, len(self.owner.suite.checks), model)
 
 
 class GateItem(_ResultItem):
@@ -181,9 +179,11 @@ class GateItem(_ResultItem):
         self.gate, self.site = gate, gate.site
 
     def runtest(self) -> None:
+        from mlci.gate.asking import Asking
+
         option, workspace = self.config.option, workspace_of(self.config)
-        records = bool(option.mlci_record or option.mlci_push)
-        self.conclude(Asking(self.gate, self.name, workspace, records, option.mlci_push).result())
+        asking = Asking(self.gate, self.name, workspace, option.mlci_record, option.mlci_push)
+        self.conclude(asking.result())
 
     def reportinfo(self) -> tuple[str, int, str]:
         return self.site.file, self.site.line - 1, self.name

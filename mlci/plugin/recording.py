@@ -1,6 +1,5 @@
 """What follows a pytest run: its record in the ledger, and its summary for a CI system."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -34,10 +33,8 @@ def prepare(config: pytest.Config) -> None:
 def conclude(session: pytest.Session, summary: Summary, finished: int) -> list[str]:
     """Gives the lines to print."""
     option, root = session.config.option, find_root(session.config.rootpath)
-    records, checkout = option.mlci_record or option.mlci_push, checkout_of(session.config)
+    records, checkout = option.mlci_record, checkout_of(session.config)
     checkout.close()  # a test may have changed the working tree since it was looked at
-    if not (records or option.mlci_markdown or os.environ.get("GITHUB_ACTIONS")):
-        return []
     ran = [(payload, payload.result) for payload in summary.payloads if payload.result]
     if not ran:
         return ["Not recorded: no check ran."] if records else []
