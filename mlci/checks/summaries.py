@@ -16,6 +16,7 @@ from mlci.checks.plan import Estimate, Plan, rate, split_missing, tidy, undefine
 from mlci.data.table import Table
 from mlci.data.values import TEXT, kind_of_type, python_values
 from mlci.engine.tally import MOMENTS, Around, Digest, Tally
+from mlci.parts.frames import Parts
 from mlci.stats.intervals import Interval, quantile_ranks
 from mlci.text import listing, plural
 
@@ -113,10 +114,25 @@ def quantile(q: float) -> Planner:
 
     def plan(table: Table, name: str) -> Plan:
         numbers = table.numbers(name)
-        keys = {"value": pl.col(name) if table.schema[name].is_float() else numbers}
-        return _of_present(table, keys, near, finish, ordered=True)
+        value = pl.col(name) if table.schema[name].is_float() else numbers
+        counted = _of_present(table, {"value": value}, near, finish, ordered=True)
+        if Parts.of(table.frame):
+            return counted
+        listed = Tally(table.frame, value=value, statistics=("all",))
+        return Plan((listed,), lambda outcome: counted.finish(_counts_of(outcome)))
 
     return plan
+
+
+def _counts_of(listed: pl.DataFrame) -> pl.DataFrame:
+    """What a tally by value gives, but in order, and in a fifth of the time where most differ."""
+    cells: pl.Series = listed["all"][0]
+    values, rows = np.unique(cells.drop_nulls().to_numpy(), return_counts=True)
+    counts = pl.DataFrame({"value": values, "rows": rows})
+    if cells.has_nulls():
+        missing = pl.DataFrame([(None, cells.null_count())], counts.schema, orient="row")
+        counts = pl.concat([missing, counts])
+    return counts.set_sorted("value")
 
 
 def _of_present(
