@@ -15,8 +15,8 @@ from mlci.checks.plan import Estimate, Plan, Shortcut, rate
 from mlci.data import splitting
 from mlci.data.table import Frame, Table
 from mlci.engine.tally import Tally
-from mlci.errors import DeclarationError
 from mlci.models.names import PREDICTION
+from mlci.options import fraction
 from mlci.project import Site
 
 _NONE_ALLOWED = Bound.of("<=", 0)
@@ -138,8 +138,7 @@ class Assertion(NoTruthValue):
         self, value: Any, *, column: str = PREDICTION, confidence: float = 1.0
     ) -> "Assertion":
         """Where it fires, `column` should be `value`: a constant or a polars expression."""
-        if not 0 <= confidence <= 1:
-            raise DeclarationError(f"confidence lies between 0 and 1, not at {confidence!r}")
+        confidence = fraction("confidence", confidence)
         expression = value if isinstance(value, pl.Expr) else pl.lit(value)
         read = {column, *expressions.columns_of(expression)}
         found = inspector_of(self)
@@ -150,7 +149,7 @@ class Assertion(NoTruthValue):
             at = (found.severity(table) > 0).arg_true()
             proposed = fitted(evaluated(table, expression).gather(at), table.schema[target])
             made = pl.DataFrame({"position": at, "proposed": proposed})
-            return made.drop_nulls().drop_nans().with_columns(confidence=float(confidence))
+            return made.drop_nulls().drop_nans().with_columns(confidence=confidence)
 
         inspector = Inspector(
             found.severity, found.reach, (column,), corrections, apart=found.apart

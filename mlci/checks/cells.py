@@ -94,7 +94,8 @@ def one_of(name: str, bound: Bound) -> Assertion:
 
     def explain(failing: Frame) -> str:
         counts = collected(failing.group_by(value=name).len())
-        commonest = counts.sort("len", "value", descending=[True, False])["value"].head(5)
+        ranked = counts.lazy().sort("len", "value", descending=[True, False])
+        commonest = ranked.head(5).collect(engine="in-memory")["value"]
         return f"found {listing(python_values(commonest), total=counts.height)}"
 
     def fires(table: Table) -> pl.Expr:
@@ -121,10 +122,12 @@ def is_one_of(table: Table, name: str, bound: Bound) -> pl.Expr:
 
 
 def matches(name: str, regex: str) -> Assertion:
+    if not isinstance(regex, str):
+        raise DeclarationError(f"matches() takes a pattern as text, not a {type(regex).__name__}")
     whole = f"^(?:{regex})$"
     try:
         pl.Series([""]).str.contains(regex)
-    except (pl.exceptions.PolarsError, TypeError) as error:
+    except pl.exceptions.PolarsError as error:
         raise DeclarationError(f"{regex!r} is no pattern for polars: {summary_of(error)}") from None
 
     def fires(table: Table) -> pl.Expr:
@@ -145,7 +148,7 @@ def matches(name: str, regex: str) -> Assertion:
 
 
 def has_type(name: str, wanted: type) -> Assertion:
-    if wanted not in _TYPES:
+    if not isinstance(wanted, type) or wanted not in _TYPES:
         raise DeclarationError(f"has_type() takes one of {', '.join(t.__name__ for t in _TYPES)}")
     description, kinds = _TYPES[wanted]
 

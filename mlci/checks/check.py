@@ -10,6 +10,7 @@ from mlci.checks.bound import Bound
 from mlci.checks.plan import Estimate, Plan, Shortcut
 from mlci.data.table import Table
 from mlci.errors import DeclarationError
+from mlci.options import fraction
 from mlci.project import Site
 from mlci.results import Result, Status
 from mlci.text import plural, show
@@ -63,7 +64,7 @@ class Check(NoTruthValue):
 
     def confidence(self, level: float = 0.95) -> "Check":
         """Passes only when the whole interval at this confidence lies within the bound."""
-        if not 0.5 <= level < 1:
+        if not 0.5 <= (level := fraction("confidence", level)) < 1:
             raise DeclarationError(f"confidence is at least 0.5 and below 1, not {level!r}")
         if not self.measure.has_interval or self.bound.direction == "one_of":
             raise DeclarationError(f"{self.name} has no interval, so it takes no confidence")

@@ -13,15 +13,15 @@ from mlci.checks.measure import Measure
 from mlci.checks.plan import Plan, mean_of, rate_of
 from mlci.checks.tables import unique
 from mlci.data.table import Table
+from mlci.data.values import column_name
 from mlci.errors import DeclarationError
+from mlci.options import fraction
 from mlci.text import show
 
 
 def column(name: str | int) -> "Column":
     """A column of the table, or one of the model's outputs."""
-    if not isinstance(name, str | int):
-        raise DeclarationError(f"column() takes one column's name, not a {type(name).__name__}")
-    return Column(str(name))
+    return Column(column_name("column()", name))
 
 
 class Column(NoTruthValue):
@@ -62,7 +62,7 @@ class Column(NoTruthValue):
 
     def values_per(self, key: str | int) -> Measure:
         """The most different values that rows with the same `key` have."""
-        return summaries.values_per(self.name, str(key))
+        return summaries.values_per(self.name, column_name("values_per()", key))
 
     def min(self) -> Measure:
         return self._measure("min", summaries.extreme("min"), has_interval=False)
@@ -79,9 +79,10 @@ class Column(NoTruthValue):
 
     def quantile(self, q: float) -> Measure:
         """Exact, and interpolated linearly as in NumPy and pandas."""
-        if not 0 <= q <= 1:
-            raise DeclarationError(f"a quantile lies between 0 and 1, not at {q!r}")
-        return self._measure(f"quantile({q})", summaries.quantile(q), has_interval=0 < q < 1)
+        share = fraction("a quantile", q)
+        return self._measure(
+            f"quantile({q})", summaries.quantile(share), has_interval=0 < share < 1
+        )
 
     def most_common(self) -> Measure:
         """The most common value. Bound it with `.one_of([...])`."""

@@ -17,6 +17,7 @@ from mlci.checks.plan import Plan
 from mlci.data.table import Frame, Table
 from mlci.errors import DeclarationError
 from mlci.models.names import is_output
+from mlci.options import whole_number
 from mlci.parts.frames import is_by_row
 from mlci.text import show
 
@@ -138,8 +139,7 @@ class Measure(NoTruthValue):
     ) -> "Measure":
         """The measure in each group, made one number by `compare`."""
         keys = list(grouping.keys_of(by))
-        if not isinstance(min_rows, int) or min_rows < 0:
-            raise DeclarationError(f"min_rows is a whole number from 0, not {min_rows!r}")
+        min_rows = whole_number("min_rows", min_rows, 0)
         if reference is not None:
             values = grouping.reference_values(reference, len(keys))
             keys.append(f"reference={', '.join(map(show, values))}")

@@ -15,6 +15,7 @@ from mlci.checks.check import Check
 from mlci.checks.measure import Measure
 from mlci.checks.plan import Estimate, Plan, split_missing
 from mlci.data.table import Table
+from mlci.data.values import column_name
 from mlci.engine.tally import Around, Digest, Tally
 from mlci.errors import DeclarationError
 from mlci.parts.frames import Parts
@@ -55,7 +56,7 @@ def unique(*columns: Name | Sequence[Name]) -> Assertion:
 
 def no_duplicate_rows(*, ignore: Name | Sequence[Name] = ()) -> Assertion:
     """Fires on each row that equals another in every column, missing values included."""
-    ignored = _names([ignore], "ignore=") if ignore != () else []
+    ignored = _names([ignore], "ignore=", least=0)
 
     def compared(table: Table) -> list[str]:
         added = (name for name in table.schema if name.startswith("__") or name in table.outputs)
@@ -81,7 +82,7 @@ def _no_repeats(
 
     def fires(table: Table) -> pl.Expr:
         cells = [pl.col(column) for column in compared(table)]
-        repeated = _together(cells).is_duplicated()
+        repeated = (cells[0] if len(cells) == 1 else pl.struct(cells)).is_duplicated()
         return pl.when(complete(cells)).then(repeated) if skip_missing else repeated
 
     def cells_of(table: Table) -> dict[str, pl.Expr]:
@@ -101,7 +102,7 @@ def _no_repeats(
         ]
         if not plain:
             return None
-        hashes = _together(plain).hash(seed=0)
+        hashes = pl.sum_horizontal(cell.hash(seed) for seed, cell in enumerate(plain))  # it wraps
         hashes = pl.when(complete(cells.values())).then(hashes) if skip_missing else hashes
         if Parts.of(table.frame):
             return counted(table, {"hash": hashes}).then(_unconfirmed)
@@ -128,10 +129,6 @@ def _no_repeats(
     return replace(assertion, rate=replace(assertion.rate, has_interval=False, apart=apart))
 
 
-def _together(cells: Sequence[pl.Expr]) -> pl.Expr:
-    return cells[0] if len(cells) == 1 else pl.struct(cells)
-
-
 def _unconfirmed(found: Estimate) -> Estimate:
     return suspected(found.rows, found.rows - found.missing, may_fire=bool(found.violations))
 
@@ -143,9 +140,9 @@ def _any_equal(outcome: pl.DataFrame) -> Estimate:
     return suspected(len(hashes), len(rising), may_fire=bool((rising[1:] == rising[:-1]).any()))
 
 
-def _names(columns: Sequence[Name | Sequence[Name]], caller: str) -> list[str]:
-    lists = [[entry] if isinstance(entry, Name) else entry for entry in columns]
-    names = list(dict.fromkeys(str(name) for entry in lists for name in entry))
-    if not names:
+def _names(columns: Sequence[Name | Sequence[Name]], caller: str, least: int = 1) -> list[str]:
+    lists = [e if isinstance(e, Iterable) and not isinstance(e, str) else [e] for e in columns]
+    names = list(dict.fromkeys(column_name(caller, name) for entry in lists for name in entry))
+    if len(names) < least:
         raise DeclarationError(f"{caller} needs at least one column")
     return names

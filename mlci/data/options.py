@@ -38,10 +38,10 @@ class FileOptions:
         separator, skip = self.separator or ",", self.skip_rows or 0
         for holds, complaint in (
             (
-                not isinstance(self.columns, str),
+                self.columns is None or _is_list(self.columns),
                 "columns= takes a list of names, for a file that has no header",
             ),
-            (not isinstance(self.text, str), "text= takes a list of columns"),
+            (_is_list(self.text), "text= takes a list of columns"),
             (
                 isinstance(separator, str) and re.fullmatch(r"[\x01-\t\x1c-!#-~]", separator),
                 'separator= takes one ASCII character, such as ";" or "\\t"',
@@ -68,6 +68,10 @@ class FileOptions:
         """The options that differ from their defaults."""
         values = ((f.name, getattr(self, f.name), f.default) for f in fields(self))
         return {name: value for name, value, default in values if not _same(value, default)}
+
+
+def _is_list(value: object) -> bool:
+    return isinstance(value, Collection) and not isinstance(value, str)
 
 
 def _same(value: object, default: object) -> bool:

@@ -1,7 +1,7 @@
 """`Data`: a table's source and the roles of its columns."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from mlci.data.files import find_files, read_files
 from mlci.data.frames import is_table, read_frame
 from mlci.data.options import FileOptions
 from mlci.data.table import Roles, Table
-from mlci.data.values import as_class, plain
+from mlci.data.values import as_class, column_name, plain
 from mlci.errors import DataError, DeclarationError, MlciError
 from mlci.project import Site
 from mlci.text import summary_of
@@ -63,7 +63,9 @@ class Data:
                 "Data takes a path, a pandas, polars or Arrow table, or a function that returns "
                 f"one; it was given a {type(source).__name__}"
             )
-        if box is not None and (isinstance(box, str) or len(box) != 4):
+        if box is not None and (
+            isinstance(box, str) or not isinstance(box, Sized) or len(box) != 4
+        ):
             raise DeclarationError("box= takes four column names: left, top, width and height")
         self.source = source
         self.options = FileOptions(
@@ -161,11 +163,7 @@ class Data:
 
 
 def _name(name: Name | None) -> str | None:
-    if isinstance(name, str | int):
-        return str(name)
-    if name is not None:
-        raise DeclarationError(f"a role takes one column's name, not a {type(name).__name__}")
-    return None
+    return None if name is None else column_name("a role", name)
 
 
 def _score_columns(score: Any) -> str | dict[Any, str] | None:

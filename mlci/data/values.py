@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mlci.errors import DataError
+from mlci.errors import DataError, DeclarationError
 from mlci.text import show
 
 NUMBER, TEXT, DURATION, CLOCK, NOTHING = "numbers", "text", "durations", "times of day", "no values"
@@ -42,6 +42,13 @@ def plain(value: Any) -> Any:
     if isinstance(value, np.datetime64 | np.timedelta64):
         return value.astype(f"{value.dtype.kind}8[us]").item()
     return value.item() if isinstance(value, np.generic) else value
+
+
+def column_name(caller: str, name: object) -> str:
+    """pandas may number its columns."""
+    if not isinstance(name, str | numbers.Integral):
+        raise DeclarationError(f"{caller} takes one column's name, not a {type(name).__name__}")
+    return str(name)
 
 
 def python_values(series: pl.Series) -> list[Any]:
