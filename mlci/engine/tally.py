@@ -65,6 +65,8 @@ class Digest(Generic[T]):
     """Rows that agree in these keys are in one partition."""
     ordered: bool = False
     """Each partition is a range of `by`, and the answers come from the lowest to the highest."""
+    takes_repeats: bool = False
+    """`work` adds up rows with the same keys itself, so they need not be merged for it."""
 
     def answers(self, outcome: pl.DataFrame) -> list[T]:
         if ANSWER in outcome.columns:
