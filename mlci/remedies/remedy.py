@@ -8,10 +8,9 @@ import numpy as np
 import polars as pl
 
 from mlci.checks.measure import Measure
-from mlci.checks.plan import Estimate
+from mlci.checks.plan import Estimate, scanned
 from mlci.data.source import Data
 from mlci.data.table import Table
-from mlci.engine.scan import scan
 from mlci.errors import DataError, DeclarationError
 from mlci.models.changing import rows_at
 from mlci.models.model import Model
@@ -55,11 +54,9 @@ class Remedy(Printed):
             rows.append((measure.name, old.value, new.value, low, high))
             if remark := (new.note if new.value is None else new.doubt):
                 remarks.append(f"{measure.name}: {remark}")
-        schema = {"measure": pl.String} | dict.fromkeys(
-            ("before", "after", "low", "high"), pl.Float64
-        )
+        numbers = dict.fromkeys(("before", "after", "low", "high"), pl.Float64)
         sizes = f"fitted on {plural(fitted_on.height, 'row')}, judged on {before.height:,} others"
-        effect = pl.DataFrame(rows, schema, orient="row")
+        effect = pl.DataFrame(rows, {"measure": pl.String, **numbers}, orient="row")
         return cls(f"{what}: {sizes}", fitted, effect, tuple(remarks), columns=columns)
 
     def apply(self, data: Data, *, model: Model | None = None) -> pl.DataFrame:
@@ -103,8 +100,7 @@ def split(
 
 def _estimates(measures: Sequence[Measure], table: Table) -> list[Estimate]:
     plans = [measure.plan(table, None) for measure in measures]
-    outcomes = iter(scan([t for plan in plans for t in plan.tallies], in_memory=table.in_memory))
-    return [plan.finish(*(next(outcomes) for _ in plan.tallies)) for plan in plans]
+    return list(map(scanned(plans, table), plans))
 
 
 def _cell(value: Any) -> str:

@@ -11,9 +11,8 @@ import polars as pl
 from mlci.checks.assertion import inspector_of, violations
 from mlci.checks.check import Check
 from mlci.checks.inspector import Reach
-from mlci.checks.plan import Estimate, Plan
+from mlci.checks.plan import Estimate, Plan, scanned
 from mlci.data.table import Table
-from mlci.engine.scan import scan
 from mlci.models.names import is_output
 from mlci.results import Result
 from mlci.serving.context import FIRED, Context
@@ -85,15 +84,10 @@ class Checking:
                     look.estimates[check] = self._over_time(check, table, look, memory)
                 else:
                     plans[check] = check.measure.plan(table, check.bound)
-        tallies = [tally for plan in plans.values() for tally in plan.tallies]
-        try:
-            shared = dict(zip(tallies, scan(tallies, in_memory=True, small=True), strict=True))
-        except (Exception, pl.exceptions.PanicException):
-            shared = {}  # one check has spoiled the shared scan
+        estimate = scanned(plans.values(), look.window.table)
         for check, plan in plans.items():
             with self._alone(check, look):
-                own = [shared[tally] for tally in plan.tallies if shared]
-                look.estimates[check] = plan.finish(*(own or scan(plan.tallies, in_memory=True)))
+                look.estimates[check] = estimate(plan)
 
     def _over_time(self, check: Check, table: Table, look: _Look, memory: Memory) -> Estimate:
         if look.context is None:
@@ -147,7 +141,8 @@ class Checking:
         if look.context is None or check not in look.fired:
             table = _table(check, look.window)
             fired = (inspector.severity(table) > 0).fill_null(False)
-            return table.frame.collect().filter(fired).with_columns(flagged_by=pl.lit(check.name))
+            rows = table.collect(table.frame.filter(fired))
+            return rows.with_columns(flagged_by=pl.lit(check.name))
         frame, fired, entity = look.context.frame, look.fired[check], self.layout.roles.entity
         frame = frame.with_columns(flagged_by=pl.when(fired).then(pl.lit(check.name)))
         if entity:

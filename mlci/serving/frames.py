@@ -176,7 +176,7 @@ class Layout:
             inputs = self.table(frame.drop(*{*names, *lacking}, strict=False), labelled=labelled)
             threshold = None if PREDICTION in names else self.threshold
             whole = with_outputs(inputs, frame.select(names), threshold)
-            frame, names = whole.frame.collect(), list(whole.outputs)
+            frame, names = whole.collect(whole.frame), list(whole.outputs)
         return frame, replace(self.table(frame, labelled=labelled), outputs=tuple(names))
 
     def _detected(self, frame: pl.DataFrame, outputs: list[str]) -> pl.DataFrame:

@@ -14,6 +14,7 @@ from mlci.stats.watching import Detector, Floats
 
 ROW, WINDOW = "__row", "__window"
 """Each row's place in the stream, and its window."""
+OPEN_WINDOWS = ("held", "labelled")
 _MOST_ALERTS = 500
 _CALM_WINDOWS = 3
 
@@ -31,6 +32,8 @@ class Sighting:
 class Memory:
     state: State = field(default_factory=State)
     frames: dict[str, pl.DataFrame] = field(default_factory=dict)
+    """`held` and `labelled` are the open windows, `waiting` the rows and `labels` the labels that
+    have yet to meet, `context` each entity's latest rows, and `kept` those that were flagged."""
     arrays: dict[str, Floats] = field(default_factory=dict)
     news: list[Alert] = field(default_factory=list)
     """The alerts that have begun or ended, and that nobody has been told of."""

@@ -31,9 +31,8 @@ class Collector(registry.Collector):
     def collect(self) -> Iterator[Metric]:
         state = self._state()
         totals = {name: (about, state.totals[name]) for name, about in _TOTALS.items()}
-        for name, (about, value) in (
-            totals | {"windows": ("Closed windows", state.windows)}
-        ).items():
+        totals["windows"] = "Closed windows", state.windows
+        for name, (about, value) in totals.items():
             counter = CounterMetricFamily(f"mlci_{name}", about, labels=["suite"])
             counter.add_metric([state.suite], value)
             yield counter

@@ -1,5 +1,6 @@
 """One worker's turn at the folder: catch up with the others, judge what has come, and save."""
 
+import math
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -17,7 +18,7 @@ from mlci.serving import forks, labels
 from mlci.serving.delivery import Delivery
 from mlci.serving.folder import Folder
 from mlci.serving.frames import as_key, coalesced, stacked, tidied
-from mlci.serving.memory import Memory
+from mlci.serving.memory import OPEN_WINDOWS, Memory
 from mlci.serving.sizes import trimmed
 from mlci.serving.state import State
 from mlci.serving.telling import cause_of, log
@@ -25,7 +26,7 @@ from mlci.serving.watch import Watch
 from mlci.text import listing
 
 _MOST_UNSAVED = 200_000
-_LONGEST_REST = 5.0
+_PAUSE, _LONGEST_PAUSE, _BYTES_A_SECOND = 1.0, 10.0, 2**24
 
 
 class Turns:
@@ -36,7 +37,7 @@ class Turns:
     def forget(self) -> None:
         """The next turn starts from what the folder holds."""
         self.failures, self.malformed, self.is_saved = 0, 0, True
-        self._join_after, self._may_join, self.rest = 0.0, False, 0.0
+        self._join_after, self._may_join = 0.0, False
         self._unsaved: list[Delivery] = []
         self.watch.resume(Memory(), self.folder.path.name)
 
@@ -46,6 +47,11 @@ class Turns:
             return (self.is_saved and self.folder.state()) or self.watch.memory.state
         except (OSError, DataError):
             return self.watch.memory.state
+
+    def pause(self) -> float:
+        """Seconds between turns. Each saves the open windows, so very large ones get fewer."""
+        held = sum(self.watch.memory.frame(name).estimated_size() for name in OPEN_WINDOWS)
+        return min(max(_PAUSE, held / _BYTES_A_SECOND), _LONGEST_PAUSE, self.period or math.inf)
 
     def is_due(self) -> bool:
         """Whether there is work, though this worker has no new row."""
@@ -94,10 +100,7 @@ class Turns:
 
     def _save(self, memory: Memory) -> OSError | None:
         try:
-            began = time.thread_time()
             self.folder.save(memory)
-            # Each turn writes the open windows anew, so very large ones get fewer turns.
-            self.rest = min(10 * (time.thread_time() - began), _LONGEST_REST)
         except OSError as error:
             with suppress(OSError, DataError):  # a half-finished save must not fill the disk more
                 self.folder.sweep(memory.state, self.folder.state())
@@ -137,7 +140,7 @@ class Turns:
             self._join_after, self._may_join = began + 10 * (time.monotonic() - began), False
             watch.add_labelled(found)
             memory.state.totals["unmatched"] = memory.frame("labels").height
-        for name in ("held", "labelled"):
+        for name in OPEN_WINDOWS:
             if end:
                 watch.close(labelled=name == "labelled", is_short=True)
             elif memory.frame(name).height:

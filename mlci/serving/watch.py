@@ -17,7 +17,7 @@ from mlci.models.names import PREDICTION
 from mlci.serving import shifting
 from mlci.serving.checking import Checking
 from mlci.serving.frames import Layout, stacked
-from mlci.serving.memory import ROW, WINDOW, Memory, Sighting
+from mlci.serving.memory import OPEN_WINDOWS, ROW, WINDOW, Memory, Sighting
 from mlci.serving.sizes import MOST_COLUMNS
 from mlci.serving.telling import cause_of
 from mlci.serving.window import Window
@@ -143,7 +143,7 @@ class Watch:
 
     def peek(self) -> None:
         """An early look at the open windows, so that a slow stream does not hide a violation."""
-        for name in ("held", "labelled"):
+        for name in OPEN_WINDOWS:
             if (frame := self.memory.frame(name)).height:
                 self._judge(frame, labelled=name == "labelled", is_closed=False, is_short=True)
 

@@ -1,6 +1,5 @@
 """The monitor's background work in one process."""
 
-import math
 import threading
 import time
 from collections import Counter
@@ -19,7 +18,7 @@ from mlci.serving.telling import Courier, announce, log
 from mlci.serving.turns import Turns
 from mlci.text import plural
 
-_TICK, _TURN = 0.05, 1.0
+_TICK = 0.05
 _MOST_IN_A_TURN = 50_000
 _PATIENCE, _SPOOL_PATIENCE, _EXIT_PATIENCE = 15, 10, 25
 
@@ -38,8 +37,8 @@ class Worker:
         self.couriers = [Courier(name, deliver) for name, deliver in receivers.items()]
         self._delivery, self._is_abandoned = Delivery(), False
         self._handed_over: list[Path] = []
-        self._reported_drops, self._last_turn, self._next_warning = 0, time.monotonic(), 0.0
-        self._next_plea = 0.0
+        self._reported_drops, self._next_turn = 0, time.monotonic() + turns.pause()
+        self._next_warning = self._next_plea = 0.0
         self._busy, self._ended = threading.RLock(), threading.Event()
         self._is_exiting = self._has_lost = False
         self._thread = threading.Thread(target=self._run, name="mlci-monitor", daemon=True)
@@ -105,30 +104,27 @@ class Worker:
                         self._turn(flush=False, end=False)
                 for items, _ in self.labels.drained():
                     self._delivery.labels += self.intake.tables(items, self._delivery.complain)
-                pause = min(max(_TURN, self.turns.rest), self.turns.period or math.inf)
-                if flush or time.monotonic() - self._last_turn >= pause:
+                if flush or time.monotonic() >= self._next_turn:
                     self._turn(flush=flush, end=end)
             except (Exception, pl.exceptions.PanicException):
                 self.counts["errors"] += 1
                 log.exception("the monitor has failed on some rows, and goes on")
 
     def _turn(self, *, flush: bool, end: bool) -> None:
-        delivery, self._delivery, self._last_turn = self._delivery, Delivery(), time.monotonic()
+        delivery, self._delivery, now = self._delivery, Delivery(), time.monotonic()
         dropped = delivery.dropped = self.dropped - self._reported_drops
         is_new = bool(delivery.count or delivery.labels or delivery.malformed or dropped)
         self._reported_drops += dropped
-        if dropped and self._last_turn >= self._next_warning:
-            self._next_warning = self._last_turn + 60
+        if dropped and now >= self._next_warning:
+            self._next_warning = now + 60
             log.warning("the monitor has had to drop %s", plural(self.dropped, "row"))
         outcome = "lost"
         try:
             if not forks.polars_works():
                 self._is_neglected()
                 if is_new:
-                    folder = self.turns.folder
-                    self._handed_over = forks.hand_over(
-                        delivery, folder.spool, folder.most_bytes // 8
-                    )
+                    spool, most = self.turns.folder.spool, self.turns.folder.most_bytes // 8
+                    self._handed_over = forks.hand_over(delivery, spool, most)
             elif is_new or flush or self.turns.is_due():
                 for alert in self.turns.take(delivery, flush=flush, end=end):
                     announce(alert)
@@ -140,6 +136,7 @@ class Worker:
             self._has_lost |= outcome == "lost"
             self.counts[outcome] += delivery.count
             self.counts["malformed"] += delivery.malformed
+            self._next_turn = now + self.turns.pause()
 
     @property
     def dropped(self) -> int:
