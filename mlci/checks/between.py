@@ -18,7 +18,8 @@ from mlci.data.table import Table
 from mlci.data.values import NOTHING, NUMBER, TEXT
 from mlci.errors import DataError, DeclarationError
 from mlci.models.names import is_output
-from mlci.parts.frames import Parts
+from mlci.parts.frames import Parts, selected
+from mlci.parts.keyed import matched
 from mlci.text import show
 
 
@@ -80,16 +81,21 @@ def _unshared(
         if not theirs.height:
             raise DataError(f"{other} has no rows")
         alike = {f"key{i}": _alike(key, table, theirs) for i, key in enumerate(keys(table, theirs))}
+        if Parts.of(table.frame) and Parts.of(theirs.frame):
+            here, there = (selected(side.frame, **alike) for side in (table, theirs))
+            found = matched(here, there, [*alike], lambda a, b: shared(a.lazy(), b.lazy()))
+            return found.lazy().collect().to_series()
         ours, known = (side.frame.select(**alike) for side in (table, theirs))
-        if Parts.of(theirs.frame) and theirs.height > table.height:  # its keys need not be held
+        if Parts.of(theirs.frame):  # its keys need not be held
             known = known.join(ours, on=list(alike), how="semi", nulls_equal=True)
-        known = known.unique().with_columns(shared=1.0)
-        joined = ours.join(
-            known, on=list(alike), how="left", nulls_equal=True, maintain_order="left"
-        )
-        shared = pl.col("shared").fill_null(0.0)
-        judged = pl.when(pl.col("key0").is_not_null()).then(shared) if as_keys else shared
-        return joined.select(judged).collect().to_series()
+        return shared(ours, known).to_series()
+
+    def shared(ours: pl.LazyFrame, known: pl.LazyFrame) -> pl.DataFrame:
+        on, known = ours.collect_schema().names(), known.unique().with_columns(shared=1.0)
+        joined = ours.join(known, on=on, how="left", nulls_equal=True, maintain_order="left")
+        fires = pl.col("shared").fill_null(0.0)
+        judged = pl.when(pl.col("key0").is_not_null()).then(fires) if as_keys else fires
+        return joined.select(judged).collect()
 
     inspector = Inspector(severity, lambda _: Reach())
     return Assertion.inspecting(name, f"{what} must not be in {other}", inspector, alone=True)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from mlci.data.queries import run_once
 from mlci.data.table import FEW_ROWS, Roles, Table, ToPandas, refuse_repeated
 from mlci.errors import DataError
 
@@ -37,8 +38,13 @@ def read_frame(source: Any, roles: Roles, needed: Collection[str] = ()) -> Table
 
         return read_dask(source, roles)
     if isinstance(source, pl.LazyFrame):
-        # Collected once: a query may order its rows differently each time that it runs.
-        source = source.collect()
+        source = run_once(source)
+        if isinstance(source, pl.LazyFrame):
+            height = source.select(pl.len()).collect().item()
+            table = Table.of(
+                source, height, roles, lambda n: source.select(n).collect().to_pandas()
+            )
+            return replace(table, in_memory=False)
     elif not is_table(source):
         raise DataError(f"the source gave a {type(source).__name__}, not a table")
     elif not isinstance(source, pl.DataFrame):

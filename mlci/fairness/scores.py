@@ -20,7 +20,7 @@ from mlci.engine.tally import Around, Digest, Tally
 from mlci.models.names import SCORE
 from mlci.parts.frames import Parts
 from mlci.parts.pool import Held, Spill, read
-from mlci.stats.envelopes import Envelopes, Floats
+from mlci.stats.distributions import Envelopes, Floats
 from mlci.stats.intervals import Interval
 from mlci.text import show
 

@@ -180,6 +180,16 @@ def test_a_csv_file_too_large_for_memory(tmp_path, monkeypatch):
     large.assert_same(large.run(tmp_path / "rows.csv", chosen), expected)
 
 
+def test_a_query_too_large_for_memory(files, monkeypatch):
+    runs = []
+    query = pl.scan_parquet(files).map_batches(lambda rows: runs.append(len(rows)) or rows)
+    monkeypatch.setattr("mlci.data.store.MOST_BYTES_IN_MEMORY", 0)
+    chosen = large.checks()[2::5]
+    large.assert_same(large.run(query, chosen), large.run(TABLE, chosen))
+    assert sum(runs) == len(TABLE)
+    assert not mlci.Data(query).read().in_memory
+
+
 def test_importances_on_a_sample(files):
     def importances(source):
         model, checks = mlci.Model(large.model), [metrics.accuracy() >= 0]
@@ -189,12 +199,14 @@ def test_importances_on_a_sample(files):
     assert_frame_equal(importances(files), importances(TABLE))
 
 
-def test_rows_shared_with_a_large_table(files):
-    ours = pl.concat([TABLE.tail(40), large.make_table(300, seed=1)])
+def test_rows_shared_with_a_large_table(files, tmp_path):
+    ours = pl.concat([TABLE.tail(40), large.make_table(900, seed=1)])
     for check in (mlci.no_shared_ids, mlci.no_shared_rows):
         found, expected = (result(ours, check(mlci.Data(s)), id="id") for s in (files, TABLE))
         assert (found.violations, found.missing) == (expected.violations, expected.missing)
         assert found.violations >= 35
+        both = result(large.write(ours, tmp_path), check(mlci.Data(files)), id="id")
+        assert (both.message, both.missing) == (found.message, found.missing)
 
 
 def test_too_many_groups_are_refused_at_the_first_part(tmp_path, monkeypatch):
