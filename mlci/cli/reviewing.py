@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, redirect_stdout
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,15 +21,12 @@ from mlci.labels.importing import keep_labels
 from mlci.labels.merging import merged
 from mlci.labels.proposals import LIKELY_RIGHT
 from mlci.labels.review import Review
-from mlci.labels.served import Served, Traffic
 from mlci.labels.sheets import box_names
 from mlci.plugin.discovery import discover
 from mlci.project import find_root
 from mlci.reporting.terminal import new_table
-from mlci.serving.checking import FLAGGED_BY
-from mlci.serving.folder import kept_rows
-from mlci.serving.frames import Layout
-from mlci.serving.state import State, read_state
+from mlci.serving import kept
+from mlci.serving.state import read_state
 from mlci.suite import Suite
 from mlci.text import listing, plural, summary_of
 from mlci.workspace import Workspace
@@ -65,7 +62,7 @@ def review(
         name, suite = _chosen(
             suites, which or (state.suite if state and state.suite in suites else None)
         )
-        served = _served(folder, state, suite) if folder and state else None
+        served = kept.served(folder, state, suite) if folder and state else None
         try:
             with workspace.ledger(root).synced(push) if push else nullcontext():
                 yield Review(
@@ -88,20 +85,6 @@ def _chosen(suites: dict[str, Suite], which: str | None) -> tuple[str, Suite]:
     if len(names) > 1:
         raise DeclarationError(f"say which suite with --suite: {listing(names)}")
     return names[0], suites[names[0]]
-
-
-def _served(folder: Path, state: State, suite: Suite) -> Served:
-    rows, roles = kept_rows(folder), suite.data.roles
-    if rows.is_empty():
-        raise DataError(f"the monitor has flagged no row in {folder} yet")
-    features = frozenset((suite.model and suite.model.features) or ())
-    roles = roles if roles.id in rows.columns else replace(roles, id=None)
-    layout = Layout(roles, suite.model.threshold if suite.model else None, features, True)
-    rows, table = layout.scored(rows, labelled=True)
-    traffic = Traffic(monitor=state.id, rows=state.totals["rows"], violations=state.violations)
-    schema = {name: dtype for name, dtype in table.schema.items() if name != FLAGGED_BY}
-    table = replace(table, frame=table.frame.drop(FLAGGED_BY), schema=schema)
-    return Served(table, rows[FLAGGED_BY].is_not_null(), traffic)
 
 
 def _truth(files: str, suite: Suite) -> Data:

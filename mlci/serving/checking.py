@@ -16,14 +16,15 @@ from mlci.data.table import Table
 from mlci.models.names import is_output
 from mlci.results import Result
 from mlci.serving.context import FIRED, Context
-from mlci.serving.frames import Layout, LeftOut, NeedsLabels, as_key, stacked
-from mlci.serving.memory import ROW, Memory, Sighting
+from mlci.serving.frames import as_key
+from mlci.serving.kept import FLAGGED_BY, keep
+from mlci.serving.layout import Layout, LeftOut, NeedsLabels
+from mlci.serving.memory import Memory, Sighting
 from mlci.serving.telling import cause_of
 from mlci.serving.thresholds import evidence_against
 from mlci.serving.window import Window
 from mlci.text import listing
 
-FLAGGED_BY = "flagged_by"
 _EXAMPLES = 5
 
 
@@ -163,19 +164,6 @@ class Checking:
         except (Exception, SystemExit, pl.exceptions.PanicException) as error:
             look.estimates = {c: found for c, found in look.estimates.items() if c is not check}
             look.errors[check] = cause_of(error)
-
-
-def keep(kept: pl.DataFrame, rows: pl.DataFrame, most: int) -> pl.DataFrame:
-    """Rows may repeat until there are enough to be worth sorting out."""
-    kept = stacked([kept, rows])
-    return distinct(kept).tail(most) if kept.height > 1.5 * most or kept.n_chunks() > 200 else kept
-
-
-def distinct(kept: pl.DataFrame) -> pl.DataFrame:
-    checks = pl.col(FLAGGED_BY).drop_nulls().unique().sort()
-    names = kept.group_by(ROW).agg(checks).with_columns(pl.col(FLAGGED_BY).list.join("; "))
-    rows = kept.drop(FLAGGED_BY).unique(ROW, keep="last")
-    return rows.join(names, on=ROW).with_columns(pl.col(FLAGGED_BY).replace("", None)).sort(ROW)
 
 
 def _table(check: Check, window: Window) -> Table:

@@ -10,7 +10,8 @@ from mlci.checks.boxes.detections import Provisional
 from mlci.checks.inspector import Reach
 from mlci.checks.timeline import span, ticks
 from mlci.data.table import Table
-from mlci.serving.frames import Layout, as_key, stacked
+from mlci.serving.frames import as_key, stacked
+from mlci.serving.layout import Layout
 
 FIRED = "__fired:"
 """With a check's name, marks the rows that it has already counted."""

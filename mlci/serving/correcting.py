@@ -16,8 +16,9 @@ from mlci.errors import DataError, DeclarationError
 from mlci.models.names import PREDICTION, is_output
 from mlci.serving.delivery import Batch
 from mlci.serving.forks import polars_works
-from mlci.serving.frames import Layout, tidied
+from mlci.serving.frames import tidied
 from mlci.serving.intake import Intake
+from mlci.serving.layout import Layout
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,8 @@ import polars as pl
 from filelock import FileLock
 
 from mlci.errors import DataError
-from mlci.serving.checking import distinct
-from mlci.serving.forks import polars_works
 from mlci.serving.memory import Memory
-from mlci.serving.state import AFRESH, FILE, State, read_state, saved_state
+from mlci.serving.state import AFRESH, FILE, State, saved_state
 
 _ARRAYS = "arrays"
 _PATIENCE = 30
@@ -123,24 +121,6 @@ class Folder:
         with suppress(FileNotFoundError):
             return (self.data / file).stat().st_size
         return 0
-
-
-def kept_rows(directory: str | os.PathLike[str]) -> pl.DataFrame:
-    """The rows that a monitor's assertions flagged, oldest first, with the model's outputs.
-
-    `flagged_by` names the checks. It is missing on a row kept only as an entity's neighbour.
-    """
-    read_state(directory)
-    if not polars_works():
-        raise DataError("polars does not work in this forked process: read the rows in another")
-    folder = Folder(Path(directory), 0)
-    try:
-        with folder.locked():
-            file = read_state(directory).files.get("kept")
-            kept = distinct(folder.read(file)) if file else pl.DataFrame()
-    except OSError as error:
-        raise DataError(f"cannot read the rows in {folder.path}: {error}") from None
-    return kept.drop(pl.selectors.starts_with("__"))
 
 
 def _ending(content: bytes) -> str:

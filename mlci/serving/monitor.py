@@ -22,10 +22,11 @@ from mlci.project import Site
 from mlci.results import Result
 from mlci.serving.correcting import Corrector
 from mlci.serving.delivery import Batch, Malformed
-from mlci.serving.folder import Folder, kept_rows
+from mlci.serving.folder import Folder
 from mlci.serving.forks import polars_works
 from mlci.serving.inbox import Inbox, as_batch, as_row
 from mlci.serving.intake import Intake
+from mlci.serving.kept import kept_rows
 from mlci.serving.references import watch_for
 from mlci.serving.telling import receivers_of
 from mlci.serving.turns import Turns

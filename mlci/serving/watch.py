@@ -16,7 +16,8 @@ from mlci.data.values import NUMBER, TEXT, kind_of_type
 from mlci.models.names import PREDICTION
 from mlci.serving import shifting
 from mlci.serving.checking import Checking
-from mlci.serving.frames import Layout, stacked
+from mlci.serving.frames import stacked
+from mlci.serving.layout import Layout
 from mlci.serving.memory import OPEN_WINDOWS, ROW, WINDOW, Memory, Sighting
 from mlci.serving.sizes import MOST_COLUMNS
 from mlci.serving.telling import cause_of

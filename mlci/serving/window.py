@@ -7,7 +7,7 @@ import polars as pl
 
 from mlci.checks.shift.rows import Rows
 from mlci.data.table import Table
-from mlci.serving.frames import Layout
+from mlci.serving.layout import Layout
 
 
 @dataclass(eq=False)
