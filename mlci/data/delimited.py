@@ -4,7 +4,7 @@ import csv
 import io
 import itertools
 import json
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,15 +13,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mlci.data.options import FileOptions
+from mlci.data.options import FileOptions, folded
 from mlci.errors import DataError
 from mlci.text import plural
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 BLOCK_BYTES = 16 << 20
 _LONGEST_CELL = 64 << 20
-_SEPARATORS = ",;\t|"
-_SNIFFED_LINES, _SNIFFED_CHARACTERS = 30, 20_000
+TOP_ROWS = 30
+"""These show the separator and the header."""
+_SEPARATORS = "\t;|,"  # of two that fit alike, the one that is rarer within a cell
+_MOST_LINES_IN_A_CELL = 1_000
 _QUOTE, _CR, _LF = b'"\r\n'
 
 
@@ -32,7 +34,8 @@ def as_utf8(path: Path, options: FileOptions) -> Iterator[io.BufferedReader]:
     try:
         with _unpacked(path) as stream:
             # It goes by the byte-order mark, and otherwise answers UTF-8.
-            encoding = encoding or json.detect_encoding(stream.peek(4)[:4]).removesuffix("-sig")
+            marked = json.detect_encoding(stream.peek(4)[:4])
+            encoding = "utf-8" if marked == "utf-8-sig" else encoding or marked
             text = stream
             if encoding != "utf-8":
                 import pyarrow as pa
@@ -64,48 +67,45 @@ class Delimited:
     def __init__(self, path: Path, options: FileOptions) -> None:
         self.path, self.options = path, options
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-        self.separator = options.separator or self._sniffed()
+        self.separator = options.separator or max(_SEPARATORS, key=self._fit)
 
-    def top(self, count: int) -> list[list[str]]:
+    def rows(self) -> Iterator[list[str]]:
         with as_utf8(self.path, self.options) as stream:
-            return list(itertools.islice(self._rows(_lines(stream, deque()), 0), count))
+            yield from self._rows(_lines(stream, deque()), 0)
 
     def blocks(self, skip: int, width: int) -> Iterator[pl.DataFrame]:
         """Every row below the first `skip`, the blank ones too."""
         with as_utf8(self.path, self.options) as stream:
             waiting: deque[bytes] = deque()
             deque(itertools.islice(self._rows(_lines(stream, waiting), 0), skip), maxlen=0)
-            done, header = skip, self.separator.join(map(str, range(width))).encode() + b"\n"
-            size = BLOCK_BYTES * min(1 + width // 200, 6)  # each block has a cost for each column
-            # With a header of ours, polars cannot take a row's first bytes for a compressed file's.
-            while (block := _block(header, waiting, stream, size)) != header:
-                waiting.clear()
-                cells = self._regular(block, width)
-                if cells is None:
-                    waiting.extend(block.splitlines(keepends=True)[1:])
-                    cells = self._row_by_row(stream, waiting, width, done)
+            done = skip
+            while (cells := self._next_block(stream, waiting, width, done)) is not None:
                 done += cells.height
                 yield cells
 
-    def _sniffed(self) -> str:
-        with as_utf8(self.path, self.options) as stream:
-            lines = itertools.islice(_lines(stream, deque()), self.options.skip_rows, None)
-            sample = "".join(itertools.islice(lines, _SNIFFED_LINES))[:_SNIFFED_CHARACTERS]
-        choice = [separator for separator in _SEPARATORS if separator in sample] or [","]
-        if len(choice) == 1:  # importing CleverCSV takes longer than reading a small file
-            return choice[0]
-        from clevercsv import Detector
+    def _fit(self, separator: str) -> tuple[bool, float, bool]:
+        """Whether it shows a declared name, the share of rows cut alike, and into `columns`."""
+        options, skip = self.options, self.options.skip_rows or 0
+        with as_utf8(self.path, options) as stream:
+            lines = itertools.islice(_lines(stream, deque()), skip, skip + _MOST_LINES_IN_A_CELL)
+            rows = filter(None, self._reader(lines, separator, strict=False))
+            top = list(itertools.islice(rows, TOP_ROWS))
+        if not (widths := Counter(len(row) for row in top if len(row) > 1)):
+            return False, 0, separator == ","
+        width, count = widths.most_common(1)[0]
+        header = next(row for row in top if len(row) == width)
+        is_named = not {*map(folded, options.declared)}.isdisjoint(map(folded, header))
+        return is_named, count / len(top), width == len(options.columns or ())
 
-        dialect = Detector().detect(sample, delimiters=choice)
-        return (dialect and dialect.delimiter) or choice[0]
+    def _reader(self, lines: Iterable[str], separator: str, *, strict: bool) -> Iterator[list[str]]:
+        quoting: Any = csv.QUOTE_MINIMAL if self.options.quoted else csv.QUOTE_NONE
+        return csv.reader(
+            lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=strict
+        )
 
     def _rows(self, lines: Iterable[str], done: int) -> Iterator[list[str]]:
-        quoting: Any = csv.QUOTE_MINIMAL if self.options.quoted else csv.QUOTE_NONE
-        reader = csv.reader(
-            lines, delimiter=self.separator, quoting=quoting, skipinitialspace=True, strict=True
-        )
         try:
-            for row in reader:
+            for row in self._reader(lines, self.separator, strict=True):
                 done += 1
                 yield row
         except csv.Error as error:
@@ -114,10 +114,21 @@ class Delimited:
                 f"({error}). Mend it{self.options.offer('quoted=False if quotes are mere text')}"
             ) from None
 
-    def _row_by_row(
+    def _next_block(
         self, stream: io.BufferedReader, waiting: deque[bytes], width: int, done: int
-    ) -> pl.DataFrame:
-        """The rows that start in the waiting lines. The last may go on in the stream."""
+    ) -> pl.DataFrame | None:
+        # With a header of ours, polars cannot take a row's first bytes for a compressed file's.
+        header = self.separator.join(map(str, range(width))).encode() + b"\n"
+        size = BLOCK_BYTES * 3 // 2 if width > 200 else BLOCK_BYTES  # each column has its cost
+        block = b"".join([header, *waiting, *_whole_lines(stream, size)])
+        waiting.clear()
+        if not stream.peek(1):  # blank lines at the end are no rows
+            block = block.rstrip(b"\r\n") + b"\n"
+        if block == header:
+            return None
+        if (cells := self._regular(block, width)) is not None:
+            return cells
+        waiting.extend(block.splitlines(keepends=True)[1:])
         rows: list[list[str]] = []
         for row in self._rows(_lines(stream, waiting), done):
             if len(row) != width and "".join(row).strip():
@@ -130,7 +141,7 @@ class Delimited:
                     )
                 )
             rows.append(row if len(row) == width else [])
-            if not waiting:
+            if not waiting:  # the last row may have gone on in the stream
                 break
         return as_cells(rows, width)
 
@@ -142,12 +153,14 @@ class Delimited:
         """
         codes, separator = np.frombuffer(block, np.uint8), ord(self.separator)
         quoted = self.options.quoted and b'"' in block
+        if self.separator == " ":  # a run of spaces is one separator
+            return None
         if b"\r" in block and (codes.take(_places(codes, _CR) + 1, mode="clip") != _LF).any():
             return None
         if quoted:
-            quotes, edges = _places(codes, _QUOTE), (separator, _QUOTE, _CR, _LF)
+            quotes, edges = _places(codes, _QUOTE), bytes([separator, _QUOTE, _CR, _LF])
             outside = codes.take(np.concatenate([quotes[::2] - 1, quotes[1::2] + 1]), mode="clip")
-            if len(quotes) % 2 or not np.isin(outside, edges).all():
+            if len(quotes) % 2 or outside.tobytes().translate(None, edges):
                 return None
         try:
             cells = pl.read_csv(
@@ -159,13 +172,13 @@ class Delimited:
         except pl.exceptions.PolarsError:
             return None
         if cells.to_series(width - 1).has_nulls():
-            count = int(np.count_nonzero(codes == separator))
+            count = _count(block, separator)
             if quoted:
                 within = pl.all().str.count_matches(self.separator, literal=True).sum()
                 count -= sum(cells.select(within).row(0))
             if count != (cells.height + 1) * (width - 1):
                 return None
-        return None if self.separator == " " else cells
+        return cells
 
 
 def as_cells(rows: Iterable[Sequence[str]], width: int) -> pl.DataFrame:
@@ -188,10 +201,18 @@ def _lines(stream: io.BufferedReader, waiting: deque[bytes]) -> Iterator[str]:
         yield waiting.popleft().decode()
 
 
-def _block(header: bytes, waiting: Iterable[bytes], stream: io.BufferedReader, size: int) -> bytes:
-    """Whole lines, without the blank ones that end the file."""
-    lines = [*waiting, stream.read(size), stream.readline()]
-    if not stream.peek(1):
-        rest = b"".join(lines).rstrip(b"\r\n")
-        lines = [rest, b"\n"] if rest else []
-    return b"".join([header, *lines])
+def _count(text: bytes, code: int) -> int:
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == code))
+
+
+def _whole_lines(stream: io.BufferedReader, size: int) -> list[bytes]:
+    """They go on to a quoted cell's end, for polars' sake, and through any blank lines."""
+    lines = [stream.read(size)]
+    quotes = _count(lines[0], _QUOTE) if b'"' in lines[0] else 0
+    while line := stream.readline():
+        lines.append(line)
+        quotes += line.count(_QUOTE)
+        is_open = quotes % 2 and len(lines) < _MOST_LINES_IN_A_CELL
+        if not (is_open or stream.peek(1).startswith((b"\r", b"\n"))):
+            break
+    return lines

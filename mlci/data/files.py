@@ -16,10 +16,10 @@ from mlci.data.layout import WORKBOOKS, format_suffix
 from mlci.data.options import FileOptions
 from mlci.data.parsing import typed
 from mlci.data.table import Roles, Table
-from mlci.data.texts import read_grids
+from mlci.data.texts import read_grids, refuse_odd
+from mlci.data.values import NOTHING, TEXT, kind_of_type
 from mlci.errors import DataError
 from mlci.history.lfs import content_of
-from mlci.text import listing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,11 +45,14 @@ def read_files(root: Path, pattern: str, roles: Roles, options: FileOptions | No
             f"cannot read {paths[0].name}: save it as CSV, xlsx, Parquet, Arrow or JSON Lines, or "
             f"give Data a function that returns the table{coco}"
         )
+    for kind in (_PARQUET, _ARROW, _JSON_LINES):
+        if odd := [path for path in paths if (format_suffix(path) in kind) != (suffix in kind)]:
+            raise DataError(f"{odd[0].name} and {paths[0].name} differ in format: name only one")
     if suffix in _PARQUET:
         return _read_parquet(paths, _partitions(found, root / Path(pattern).expanduser()), roles)
     if suffix in _ARROW:
-        parts = [pl.read_ipc(path.read_bytes()) for path in paths]
-        return read_frame(pl.concat(parts, how="vertical_relaxed"), roles)
+        parts = _alike(paths, [pl.read_ipc(path.read_bytes()).lazy() for path in paths])
+        return read_frame(pl.concat(parts, how="vertical_relaxed").collect(), roles)
     return (read_json_lines if suffix in _JSON_LINES else read_grids)(paths, roles, options)
 
 
@@ -112,14 +115,26 @@ def _partitions(paths: Sequence[Path], named: Path) -> pl.DataFrame:
     )
 
 
+def _alike(paths: Sequence[Path], parts: list[pl.LazyFrame]) -> list[pl.LazyFrame]:
+    """With the columns in one order. polars would join dates and numbers, as numbers."""
+    first = parts[0].collect_schema()
+    kinds: dict[str, tuple[str, Path]] = {}
+    for path, part in zip(paths, parts, strict=True) if len(parts) > 1 else ():
+        refuse_odd(schema := part.collect_schema(), path, first, paths[0])
+        for name, dtype in schema.items():
+            if not dtype.is_nested() and (kind := kind_of_type(dtype)) not in (TEXT, NOTHING):
+                known, where = kinds.setdefault(name, (kind, path))
+                if kind != known:
+                    raise DataError(
+                        f"column {name!r} holds {known} in {where.name}, and {kind} in {path.name}"
+                    )
+    return [parts[0], *(part.select(pl.selectors.by_name(*first)) for part in parts[1:])]
+
+
 def _read_parquet(paths: list[Path], partitions: pl.DataFrame, roles: Roles) -> Table:
-    parts = [pl.scan_parquet(path, glob=False, hive_partitioning=False) for path in paths]
+    parts = _alike(paths, [pl.scan_parquet(p, glob=False, hive_partitioning=False) for p in paths])
     stored = parts[0].collect_schema().names()
     added = [column for column in partitions if column.name not in stored]
-    for at, path in enumerate(paths[1:], 1):
-        if odd := sorted({*parts[at].collect_schema()} ^ {*stored}):
-            raise DataError(f"{path.name} and {paths[0].name} differ in columns {listing(odd)}")
-        parts[at] = parts[at].select(pl.selectors.by_name(stored))
     if added:
         parts = [
             part.with_columns(pl.lit(c[at], c.dtype).alias(c.name) for c in added)

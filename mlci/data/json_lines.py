@@ -19,7 +19,8 @@ _CONSTANTS = {"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}
 
 
 def read_json_lines(paths: Sequence[Path], roles: Roles, options: FileOptions) -> Table:
-    parts, mixed = [], set()
+    parts: list[pl.DataFrame] = []
+    mixed = set()
     for path in paths:
         with as_utf8(path, options) as stream:
             content = stream.read()
@@ -32,12 +33,13 @@ def read_json_lines(paths: Sequence[Path], roles: Roles, options: FileOptions) -
             next(filter(bytes.strip, io.BytesIO(content)), b"{}"), object_pairs_hook=list
         )
         refuse_repeated([key for key, _ in first])  # polars would keep one of the two
-        names = respelled(part.columns, options.declared)
+        names = respelled(part.columns, options.declared.union(*(p.columns for p in parts[:1])))
         if texts := [c.name for c in part if c.dtype == pl.String and _holds_a_number(c)]:
             floats = dict.fromkeys(texts, pl.Float64)
             bare = pl.read_ndjson(content, schema=floats, ignore_errors=True)
             mixed |= {names[part.get_column_index(c.name)] for c in bare if c.count()}
         part.columns = names
+        mixed |= {name for name, dtype in part.schema.items() if dtype.is_numeric()}
         parts.append(part)
     schema = pl.concat([part.clear() for part in parts], how="diagonal_relaxed").schema
     empty = pl.DataFrame(schema=schema)
@@ -51,7 +53,7 @@ def read_json_lines(paths: Sequence[Path], roles: Roles, options: FileOptions) -
         for name, dtype in schema.items()
         if dtype == pl.String and name not in options.text
     }
-    return Conversion(lambda: batches, schema, surveys, lambda cells: cells).table(roles)
+    return Conversion(lambda: batches, schema, surveys).table(roles)
 
 
 def _holds_a_number(text: pl.Series) -> bool:

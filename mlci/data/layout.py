@@ -4,11 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import polars as pl
 
-from mlci.data.delimited import COMPRESSIONS, Delimited
+from mlci.data.delimited import COMPRESSIONS, TOP_ROWS, Delimited
 from mlci.data.options import FileOptions, folded, respelled
 from mlci.data.table import refuse_repeated
 from mlci.data.workbooks import Worksheet
@@ -18,7 +19,6 @@ from mlci.text import plural, show
 WORKBOOKS = {".xlsx", ".xlsm"}
 ROW = "__row"
 """A row's number as a spreadsheet shows it."""
-_TOP_ROWS = 30
 _TOTAL = r"(?i)\s*(grand )?(totals?|sum)\s*:?\s*"
 
 Rows = Sequence[Sequence[str]]
@@ -55,23 +55,32 @@ class Grid:
             first += cells.height
             cells.columns = self.names
             cells = _without_blank_rows(cells.hstack([rows]))
-            if cells.height:
-                if held is not None:
-                    yield held
-                held = cells
+            if cells.is_empty():
+                continue
+            if held is not None:
+                yield held
+            held = cells if self._may_end_with_totals(cells) else None
+            if held is None:
+                yield cells
+        if held is not None and not self.options.totals:
+            raise DataError(
+                f"{self.path.name} ends with {show(_last_row_start(held)[0])} on row "
+                f"{held[ROW][-1]}: remove a row of totals"
+                + self.options.offer("totals=True to leave it out, or totals=False if it is data")
+            )
         if held is not None:
-            yield self._without_totals(held)
+            yield held.head(-1)
 
     def _layout(self) -> tuple[int, list[str]]:
         """How many rows stand above the data, and the columns' names."""
         skip, columns = self.options.skip_rows, self.options.columns
-        top = self.source.top((skip or 0) + _TOP_ROWS)
-        places = [at for at, row in enumerate(top) if at >= (skip or 0) and _filled(row)]
-        if not places and columns:
-            return len(top), list(columns)
-        if not places:
+        numbered = islice(enumerate(self.source.rows()), skip, None)
+        top = dict(islice(((at, row) for at, row in numbered if _filled(row)), TOP_ROWS))
+        if not top and columns:
+            return skip or 0, list(columns)
+        if not top:
             raise DataError(f"{self.path.name} is empty")
-        rows = [[cell.strip() for cell in top[at]] for at in places]
+        places, rows = list(top), [list(map(str.strip, row)) for row in top.values()]
         lengths = Counter(map(len, rows))
         width = max(lengths, key=lambda length: (lengths[length], length))
         if columns is not None:
@@ -94,8 +103,10 @@ class Grid:
         if width == 1:  # only its name tells a single column's header from a title
             full = min(len(rows) - 1, 2)
         named = [len(declared & set(map(folded, row))) for row in rows[: full + 1]]
-        start = max(range(full + 1), key=lambda at: (named[at], _filled(rows[at]) > most / 2))
-        if start and not named[start] and any(re.fullmatch(r"-?[\d.,]+", c) for c in rows[start]):
+        # pandas leaves its index without a name.
+        is_wide = [_filled(r) > most / 2 or (not r[0] and _filled(r) == width - 1) for r in rows]
+        start = max(range(full + 1), key=lambda at: (named[at], is_wide[at]))
+        if start and not named[start] and _is_like_data(rows[start], rows[start + 1 :]):
             raise DataError(
                 f"{self.path.name} starts with {self.options.quote(', '.join(rows[0]))}, which is "
                 "too short for a header, and no header follows: start the file with its header"
@@ -108,20 +119,14 @@ class Grid:
         if len({row[0] for row in rows}) < len(rows) or not self.options.quoted:
             return False
         bare = replace(self.options, separator=self.source.separator, quoted=False)
-        starts = {row[0] for row in Delimited(self.path, bare).top(_TOP_ROWS) if row}
+        starts = {row[0] for row in islice(Delimited(self.path, bare).rows(), TOP_ROWS) if row}
         return {f'"{header[0]}"', f'"{rows[0][0]}"'} <= starts
 
-    def _without_totals(self, cells: pl.DataFrame) -> pl.DataFrame:
-        if self.options.totals is not None:
-            return cells.head(-1) if self.options.totals else cells
-        *last, row = cells.row(-1)
-        at, word = next(((at, c) for at, c in enumerate(last) if c and c.strip()), (0, ""))
-        if len(last) > 1 and re.fullmatch(_TOTAL, word) and (cells.to_series(at) == word).sum() < 2:
-            raise DataError(
-                f"{self.path.name} ends with {show(word)} on row {row}: remove a row of totals"
-                + self.options.offer("totals=True to leave it out, or totals=False if it is data")
-            )
-        return cells
+    def _may_end_with_totals(self, cells: pl.DataFrame) -> bool:
+        if self.options.totals is not None or len(self.names) == 1:
+            return bool(self.options.totals)
+        word, column = _last_row_start(cells)
+        return bool(re.fullmatch(_TOTAL, word)) and (column == word).sum() < 2
 
 
 def read_cells(path: Path, options: FileOptions) -> tuple[pl.DataFrame, str]:
@@ -134,7 +139,19 @@ def read_cells(path: Path, options: FileOptions) -> tuple[pl.DataFrame, str]:
 
 
 def _filled(row: Sequence[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return sum(map(bool, map(str.strip, row)))
+
+
+def _is_like_data(row: Sequence[str], below: Rows) -> bool:
+    """Whether it holds a number, or a value that comes again in its column."""
+    values = {cell for other in below for cell in enumerate(other) if cell[1]}
+    return any(re.fullmatch(r"-?[\d.,]+", c) or (at, c) in values for at, c in enumerate(row))
+
+
+def _last_row_start(cells: pl.DataFrame) -> tuple[str, pl.Series]:
+    """The last row's first cell that is not blank, and its column."""
+    columns = cells.get_columns()[:-1]
+    return next(((c[-1], c) for c in columns if (c[-1] or "").strip()), ("", columns[0]))
 
 
 def _titles(rows: Rows, width: int) -> int:

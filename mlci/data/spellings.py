@@ -57,8 +57,9 @@ def integers(cells: pl.Series) -> pl.Series:
 
 
 def whole_numbers(cells: pl.Series) -> pl.Series:
-    """Also 7.0, and without passing through a float."""
-    return in_turn(cells, integers, lambda rest: integers(rest.str.replace(r"[.,]0+$", "")))
+    """Also 7.0, and without passing through a float. 7.000 may be seven thousand."""
+    zeros = r"[.,](?:00?|0{4,})$|([0-9]{4})[.,]000$"
+    return in_turn(cells, integers, lambda rest: integers(rest.str.replace(zeros, "${1}")))
 
 
 def numbers(cells: pl.Series, *, decimal: str) -> pl.Series:

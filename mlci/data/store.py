@@ -64,7 +64,7 @@ class Store:
         rows = pl.concat(map(_without_empty_columns, self._held), how="diagonal_relaxed")
         file = self._closing.enter_context(tempfile.TemporaryFile(prefix="mlci-"))  # noqa: SIM115
         group = max(1, rows.height * _ROW_GROUP_BYTES // size)
-        rows.write_parquet(file, compression="lz4", statistics=False, row_group_size=group)
+        rows.write_parquet(file, compression="uncompressed", statistics=False, row_group_size=group)
         file.flush()
         file.seek(0)
         self._files.append(file)

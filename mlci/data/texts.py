@@ -10,7 +10,7 @@ import polars as pl
 
 from mlci.data.layout import ROW, Grid
 from mlci.data.options import FileOptions, respelled
-from mlci.data.parsing import Reading, Settled, Survey, as_text
+from mlci.data.parsing import Read, Reading, Settled, Survey
 from mlci.data.store import Store
 from mlci.data.table import Roles, Table
 from mlci.errors import DataError
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
 
 Batch = tuple[Path, pl.DataFrame]
 """Cells, and the file that they are from."""
-Converted = tuple[pl.Series, pl.Series | None]
-"""Values, and the positions of stray cells."""
 
 _WORTH_THREADS = 20_000
 
@@ -46,16 +44,18 @@ def as_written(table: Table) -> pl.LazyFrame:
 def read_grids(paths: Sequence[Path], roles: Roles, options: FileOptions) -> Table:
     """Types are settled on all files together, so they do not depend on how rows are split."""
     grids = [Grid(path, options) for path in paths]
-    names = grids[0].names
-    for grid in grids:
-        grid.names = respelled(grid.names, names)
-        if odd := sorted({*grid.names} ^ {*names}):
-            raise DataError(
-                f"{grid.path.name} and {paths[0].name} differ in columns {listing(odd)}"
-            )
+    first = grids[0]
+    for grid in grids[1:]:
+        grid.names = respelled(grid.names, first.names)
+        # A separator at the end of each row makes a column without a name.
+        refuse_odd(
+            {*grid.names} - grid.unnamed, grid.path, {*first.names} - first.unnamed, first.path
+        )
+    names = list(dict.fromkeys(name for grid in grids for name in grid.names))
     if absent := [name for name in options.text if name not in names]:
         raise DataError(f"text= names {listing(absent)}; the columns are {listing(names, 60)}")
-    commas = any(grid.source.separator == ";" for grid in grids)
+    semicolons = {grid.source.separator == ";" for grid in grids}
+    commas = semicolons.pop() if len(semicolons) == 1 else None
     surveys = {
         name: Survey(options, commas, is_key=name in (roles.id, roles.entity))
         for name in names
@@ -66,7 +66,19 @@ def read_grids(paths: Sequence[Path], roles: Roles, options: FileOptions) -> Tab
         return ((grid.path, batch) for grid in grids for batch in grid.batches())
 
     schema = dict.fromkeys(names, pl.String())
-    return Conversion(batches, schema, surveys, as_text, grids[0].unnamed).table(roles)
+    unnamed = {name for grid in grids for name in grid.unnamed}
+    return Conversion(batches, schema, surveys, _as_text, unnamed).table(roles)
+
+
+def refuse_odd(names: Iterable[str], path: Path, expected: Iterable[str], first: Path) -> None:
+    if odd := sorted({*names} ^ {*expected}):
+        raise DataError(f"{path.name} and {first.name} differ in columns {listing(odd)}")
+
+
+def _as_text(cells: pl.DataFrame) -> Iterator[pl.Series]:
+    for text in cells.select(pl.all().str.strip_chars()):
+        empty = text == ""
+        yield text.set(empty.fill_null(False), None) if empty.any() else text
 
 
 class Conversion:
@@ -81,7 +93,7 @@ class Conversion:
         batches: Callable[[], Iterable[Batch]],
         schema: Mapping[str, pl.DataType],
         surveys: Mapping[str, Survey],
-        tidy: Callable[[pl.Series], pl.Series],
+        tidy: Callable[[pl.DataFrame], Iterable[pl.Series]] = iter,
         unnamed: Collection[str] = (),
     ) -> None:
         """`tidy` is for the columns that stay as they are. An empty `unnamed` one is dropped."""
@@ -119,53 +131,54 @@ class Conversion:
         """The converted batches, and the readings that each column was given."""
         used: dict[str, set[Reading | None]] = {name: set() for name in self.surveys}
 
-        def add(name: str, cells: pl.Series) -> Converted:
-            if name not in self.surveys:
-                return self.tidy(cells), None
-            reading, values, strays = self.surveys[name].add(cells)
+        def add(name: str, cells: pl.Series) -> Read | None:
+            reading, read = self.surveys[name].add(cells) or (None, None)
             if cells.count():
                 used[name].add(reading)
-            return (self.tidy(cells) if values is None else values), strays
+            return read
 
         return Store(self._each(add)), used
 
     def _converted(self, settled: Mapping[str, Settled]) -> Iterator[pl.DataFrame]:
-        def convert(name: str, cells: pl.Series) -> Converted:
-            reading = settled[name].reading if name in settled else None
-            return reading(cells) if reading else (self.tidy(cells), None)
+        def convert(name: str, cells: pl.Series) -> Read | None:
+            return reading(cells) if (reading := settled[name].reading) else None
 
         self.first_strays = {}
         return self._each(convert)
 
-    def _each(self, convert: Callable[[str, pl.Series], Converted]) -> Iterator[pl.DataFrame]:
-        position = 0
+    def _each(self, convert: Callable[[str, pl.Series], Read | None]) -> Iterator[pl.DataFrame]:
+        position, names = 0, [name for name in self.schema if name in self.surveys]
         with ThreadPoolExecutor(pl.thread_pool_size() + 1) as pool:
             for path, batch in _ahead(iter(self.batches()), pool):
+                cells = batch.to_dict()
+                absent = pl.Series(dtype=pl.String).clear(batch.height)
                 # polars would take a name such as "*" for a pattern.
-                given = [batch.get_column(name).alias("") for name in self.schema]
+                given = [cells.get(name, absent).alias("") for name in names]
                 each = pool.map if batch.height > _WORTH_THREADS else map
                 columns = []
-                converted = each(convert, self.schema, given)
-                for name, cells, (values, at) in zip(self.schema, given, converted, strict=True):
+                for name, read in zip(names, each(convert, names, given), strict=True):
+                    if read is None:
+                        continue
+                    (values, at), written = read, cells.pop(name, absent)
                     columns.append(values.alias(name))
-                    if at is not None and len(at):
-                        text = cells.gather(at).str.strip_chars()
-                        strays = cells.clear(len(cells)).scatter(at, text)
-                        columns.append(strays.alias(stray_column(name)))
-                        quoted = self.surveys[name].options.quote(text[0])
+                    if len(at):
+                        text = written.gather(at).alias("").str.strip_chars()
+                        columns.append(absent.clone().scatter(at, text).alias(stray_column(name)))
                         self.first_strays.setdefault(
                             name,
-                            f"position {position + at[0]} holds {quoted} "
+                            f"position {position + at[0]} holds "
+                            f"{self.surveys[name].options.quote(text[0])} "
                             f"(row {batch[ROW][at[0]]} of {path.name})",
                         )
                 position += batch.height
-                yield pl.DataFrame(columns)
+                rest = pl.DataFrame([cells[name] for name in self.schema if name in cells])
+                yield pl.DataFrame([*columns, *self.tidy(rest)])
 
     def _flaw(self, name: str, settled: Settled) -> str:
         options, as_it_is = self.surveys[name].options, f"text=[{name!r}] if the column is text"
-        if doubt := settled.doubt:
-            remedy = options.offer(f"{doubt.options}, or {as_it_is}")
-            return f"column {name!r} holds {doubt.cause}{remedy}"
+        if settled.doubt:
+            remedy = options.offer(f"{settled.options}, or {as_it_is}")
+            return f"column {name!r} holds {settled.doubt}{remedy}"
         if not (settled.strays and settled.reading):
             return ""
         more = f", nor are {settled.strays - 1:,} more" if settled.strays > 1 else ""

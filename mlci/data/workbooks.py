@@ -11,12 +11,10 @@ from zipfile import BadZipFile
 
 import polars as pl
 
-from mlci.data.delimited import as_cells
+from mlci.data.delimited import TOP_ROWS, as_cells
 from mlci.data.options import FileOptions, folded
 from mlci.errors import DataError
 from mlci.text import listing
-
-_TOP_ROWS = 30
 
 
 class Worksheet:
@@ -40,8 +38,8 @@ class Worksheet:
         width = max(map(len, rows), default=0)
         self._rows = [row + [""] * (width - len(row)) for row in rows]
 
-    def top(self, count: int) -> list[list[str]]:
-        return self._rows[:count]
+    def rows(self) -> Iterator[list[str]]:
+        return iter(self._rows)
 
     def blocks(self, skip: int, width: int) -> Iterator[pl.DataFrame]:
         yield as_cells(self._rows[skip:], width)
@@ -84,7 +82,7 @@ def _chosen(book: Any, path: Path, options: FileOptions) -> Any:
     if options.sheet is None:
         declared, scores = set(map(folded, options.declared)), {}
         for title, sheet in sheets.items():
-            top = {folded(str(c.value)) for row in _cells(sheet, _TOP_ROWS) for c in row if c.value}
+            top = {folded(str(c.value)) for row in _cells(sheet, TOP_ROWS) for c in row if c.value}
             scores[title] = (bool(top), sheet.sheet_state == "visible", bool(top & declared))
         best = [title for title, score in scores.items() if score == max(scores.values())]
         if len(best) == 1 or not scores[best[0]][0]:

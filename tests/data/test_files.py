@@ -46,6 +46,94 @@ def test_dialects(tmp_path, content):
     assert read(tmp_path / "t.csv").to_dict(as_series=False) == CLEAN
 
 
+@pytest.mark.parametrize("separator", ",;\t|")
+@pytest.mark.parametrize("title", ["", 'The "best" one, by land; 2024\n', "\n" * 40])
+def test_other_separators_within_cells(tmp_path, separator, title):
+    frame = pl.DataFrame({"who": ["Li, Bo; Ann"] * 9, "what": ["[1, 2]|x"] * 9, "n": range(9)})
+    (tmp_path / "t.csv").write_text(title + frame.write_csv(separator=separator))
+    assert read(tmp_path / "t.csv", id="n" if title.strip() else None).equals(frame)
+
+
+def test_a_byte_order_mark_outweighs_the_option(tmp_path):
+    (tmp_path / "a.csv").write_text("x,n\nKöln,1\n", "cp1252")
+    (tmp_path / "b.csv").write_text("x,n\nKöln,2\n", "utf-8-sig")
+    assert read(tmp_path / "*.csv", encoding="cp1252").rows() == [("Köln", 1), ("Köln", 2)]
+
+
+@pytest.mark.parametrize("name", ["t.csv.gz", "t.csv.bz2", "t.csv.zst"])
+def test_a_compressed_file_in_two_members_or_cut_short(tmp_path, name):
+    members = []
+    for text in (b"a,b\n1,2\n", b"3,4\n"):
+        with pa.output_stream(tmp_path / name) as stream:
+            stream.write(text)
+        members.append((tmp_path / name).read_bytes())
+    (tmp_path / name).write_bytes(b"".join(members))
+    assert read(tmp_path / name).rows() == [(1, 2), (3, 4)]
+    (tmp_path / name).write_bytes(b"".join(members)[:-3])
+    with pytest.raises(mlci.MlciError, match="Truncated"):
+        read(tmp_path / name)
+
+
+def saved(folder, suffix, *contents):
+    for at, content in enumerate(contents):
+        if isinstance(content, str):
+            (folder / f"{at}.{suffix}").write_text(content)
+        else:
+            getattr(pl.DataFrame(content), f"write_{suffix}")(folder / f"{at}.{suffix}")
+    return folder / "*"
+
+
+@pytest.mark.parametrize(
+    ("suffix", "first", "second"),
+    [
+        ("csv", "x,y\n1,a\n", "Y;X;\nb;2;\n"),
+        ("csv", "x,y,\n1,a,\n", "x,y\n2,b\n"),
+        ("jsonl", '{"x": 1, "y": "a"}', '{"Y": "b", "X": "2"}'),
+        ("ipc", {"x": [1], "y": ["a"]}, {"y": ["b"], "x": [2]}),
+        ("parquet", {"x": [1], "y": ["a"]}, {"y": ["b"], "x": [2]}),
+    ],
+)
+def test_a_glob_of_files_saved_in_different_ways(tmp_path, suffix, first, second):
+    assert read(saved(tmp_path, suffix, first, second)).rows() == [(1, "a"), (2, "b")]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "first", "second", "complaint"),
+    [
+        ("csv", "x,y\n1.125,a\n", "x;y\n2,5;b\n", "'2,5', whose comma may mark"),
+        ("csv", "x,y\n1.5,a\n", "x;y\n2,125;b\n", "'2,125', whose comma may mark"),
+        ("csv", "x,y\n1,a\n", "x,z\n2,b\n", "differ in columns 'y', 'z'"),
+        ("parquet", {"x": [date(2024, 1, 1)]}, {"x": [5]}, "and numbers in 1.parquet"),
+        ("ipc", {"x": [5]}, {"x": [date(2024, 1, 1)]}, "holds numbers in 0.ipc"),
+    ],
+)
+def test_a_glob_of_files_that_disagree(tmp_path, suffix, first, second, complaint):
+    found = result(saved(tmp_path, suffix, first, second), column("x").not_missing())
+    assert (found.status, complaint in found.message) == ("error", True), found.message
+    (tmp_path / "2.jsonl").write_text('{"x": 1}')
+    assert "differ in format" in result(tmp_path / "*", column("x").not_missing()).message
+
+
+@pytest.mark.parametrize("size", [1, 4, 9, 1_000])
+def test_the_edge_of_a_block_changes_nothing(tmp_path, monkeypatch, size):
+    monkeypatch.setattr("mlci.data.delimited.BLOCK_BYTES", size)
+    path = tmp_path / "t.csv"
+    path.write_text("a\n1\n\n\n2\n" + "\n" * 12)
+    assert read(path)["a"].to_list() == [1, None, None, 2]
+    path.write_text('a,b\n"x\n\n1,y",1\nTotal,2\n5" z,3\n"u\nv",4\nSum,10\n' + ",\n" * 9)
+    assert read(path, totals=True)["a"].to_list() == ["x\n\n1,y", "Total", '5" z', "u\nv"]
+    with pytest.raises(mlci.MlciError, match="ends with 'Sum' on row 6"):
+        read(path)
+
+
+def test_a_row_of_text_is_not_taken_for_the_header(tmp_path):
+    (tmp_path / "t.csv").write_text(",a\nu,v\nx,y\n")  # pandas' index
+    assert read(tmp_path / "t.csv").rows() == [("u", "v"), ("x", "y")]
+    (tmp_path / "t.csv").write_text("text\nHello, you\nBye, you\n")
+    with pytest.raises(mlci.MlciError, match="no header follows"):
+        read(tmp_path / "t.csv")
+
+
 def test_formats(tmp_path):
     frame = pl.DataFrame(CLEAN)
     frame.write_ipc(tmp_path / "t.arrow")

@@ -84,6 +84,34 @@ def test_a_doubt_stops_only_the_checks_on_its_column(saved, cell, option, settin
     assert values(path, text=["x"]) == [cell]
 
 
+@pytest.mark.parametrize(
+    ("usual", "late", "option"),
+    [
+        ("1", "1,234", "decimal"),
+        ("0", "1,5", "decimal"),
+        ("31/01/2024", "24/01/31", "day_first"),
+        ("2024-01-31", "01/02/2024", "day_first"),
+    ],
+)
+def test_a_doubt_far_down_the_file(saved, usual, late, option):
+    found = result(saved([usual] * 300 + [late] * 9), column("x").not_missing())
+    assert found.status == "error"
+    assert f"such as {late!r}" in found.message
+    assert f"{option}=" in found.message
+
+
+def test_another_spelling_far_down_the_file(saved):
+    assert values(saved(["2024-01-31"] * 300 + ["31/01/2024"] * 9)) == [DAY] * 309
+    assert values(saved(["1"] * 300 + ["1.234"] * 9))[-1] == 1.234
+    assert values(saved(["999", "1.000", "2,0"], ";"), id="x") == [999, 1000, 2]
+
+
+@pytest.mark.parametrize("cell", ["3,5", "1 234", "1.234.567"])
+def test_one_number_as_another_land_writes_it_is_a_bad_cell(saved, cell):
+    found = result(saved(["1"] * 300 + [cell]), column("x").between(0, 9))
+    assert (found.status, found.violations) == ("failed", 1)
+
+
 def test_one_late_date_or_another_column_tells_the_order(saved, tmp_path):
     assert values(saved(["01/02/2024"] * 500 + ["01/13/2024"]))[0] == date(2024, 1, 2)
     (tmp_path / "u.csv").write_text("x,y\n01/02/2024,13/02/2024\n")
