@@ -75,6 +75,8 @@ class Inbox:
 
 def as_row(row: Any) -> Row | Malformed:
     try:
+        if isinstance(row, pd.DataFrame | pl.DataFrame):
+            return Malformed("observe() takes one row by itself: give a table to observe_many()")
         if not isinstance(row, str | bytes | list | tuple):
             return dict(row)
     except Exception:

@@ -8,6 +8,7 @@ import polars as pl
 
 from mlci.data.source import Data
 from mlci.data.table import Roles, Table
+from mlci.data.values import kind_of_type
 from mlci.errors import MlciError
 from mlci.models.names import CLASS_SCORE, PREDICTION, SCORE, is_output
 from mlci.models.outputs import with_outputs
@@ -72,7 +73,7 @@ class Layout:
         if self.roles.box:
             frame = self._detected(frame, names)
         elif any(frame[name].has_nulls() for name in names):
-            frame = frame.drop_nulls(names)
+            frame = self._decided(frame, names, labelled).drop_nulls(names)
         is_whole = PREDICTION in names and set(names) <= {PREDICTION, SCORE}
         if names and not (is_whole or (self.roles.box and self.threshold is not None)):
             lacking = [name for name in (PREDICTION, SCORE) if name not in self.features]
@@ -81,6 +82,19 @@ class Layout:
             whole = with_outputs(inputs, frame.select(names), threshold)
             frame, names = whole.collect(whole.frame), list(whole.outputs)
         return frame, replace(self.table(frame, labelled=labelled), outputs=tuple(names))
+
+    def _decided(self, frame: pl.DataFrame, outputs: list[str], labelled: bool) -> pl.DataFrame:
+        """A row with scores alone gets its prediction, though other rows came with theirs."""
+        if PREDICTION not in outputs or len(outputs) == 1:
+            return frame
+        frame = frame.drop_nulls([name for name in outputs if name != PREDICTION])
+        if not frame[PREDICTION].has_nulls():
+            return frame
+        found = self.scored(frame.drop(PREDICTION), labelled=labelled)[0]
+        own, implied = frame[PREDICTION], found.get_column(PREDICTION, default=None)
+        if implied is None or kind_of_type(implied.dtype) != kind_of_type(own.dtype):
+            return frame
+        return frame.with_columns(pl.coalesce(own, implied))
 
     def _detected(self, frame: pl.DataFrame, outputs: list[str]) -> pl.DataFrame:
         """A row without a box needs no output, and still marks its frame. So does a faint box."""

@@ -96,6 +96,7 @@ def test_the_caller_may_reuse_its_row_and_its_table(watching):
         None,
         "text",
         [1, 2],
+        pd.DataFrame({"x0": [1], "x1": [2]}),
         {},
         {"x0": "many"},
         {"x0": object()},
@@ -123,6 +124,13 @@ def test_a_row_without_its_prediction_does_not_blind_the_window(watching):
     (alert,) = feed(monitor, [{"y": 1, "prediction": 1}, {"y": 1}, {"y": 0, "prediction": 1}])
     assert "prediction or score is missing" in alert.message
     assert monitor.results()[0].value == 0.5
+
+
+def test_rows_with_a_score_alone_are_judged_among_rows_with_predictions(watching):
+    monitor = watching(suite_of(*SCORED), window=4)
+    rows = [{"y": 1, "prediction": 0, "score": 0.9}, *({"y": 1, "score": s} for s in (0, 0.6, 1))]
+    assert feed(monitor, rows) == []
+    assert (monitor.results()[0].value, monitor.results()[0].rows) == (0.5, 4)
 
 
 def test_a_broken_assertion_is_a_finding_of_its_own(watching):
