@@ -9,6 +9,7 @@ from mlci.checks.measure import Measure
 from mlci.checks.plan import Estimate, Plan, undefined
 from mlci.checks.shift.profile import are_classes, compared
 from mlci.checks.shift.rows import floats
+from mlci.checks.timeline import changes
 from mlci.data.table import Table
 from mlci.data.values import NUMBER, TEXT, kind_of_type
 from mlci.engine.tally import Tally
@@ -17,6 +18,7 @@ from mlci.stats.watching import Floats
 
 _FEWEST_ROWS = 20
 _MOST_CLASSES = 20
+_MOST_BINS = 4096
 _EXACT = 0.9999
 
 
@@ -78,12 +80,10 @@ def _leakage(rows: pl.DataFrame, label: str) -> Estimate:
 
 
 def _explained(column: pl.Series, target: Floats) -> float:
-    from sklearn.tree import DecisionTreeRegressor
-
     half, kind = len(target) // 2, kind_of_type(column.dtype)
     if kind not in (NUMBER, TEXT) and not column.dtype.is_temporal():
         column = column.is_null()
-    # Ranks fit in the float32 that trees use, and hold no infinity.
+    # Ranks hold no infinity, whatever the type.
     ranks = floats((column.cast(pl.String) if kind == TEXT else column).rank("dense"))
     if kind == TEXT:
         codes = np.nan_to_num(ranks).astype(np.intp)
@@ -91,9 +91,34 @@ def _explained(column: pl.Series, target: Floats) -> float:
         sums = np.column_stack([np.bincount(codes[:half], t, len(seen)) for t in target[:half].T])
         guess = np.where(seen, sums / np.maximum(seen, 1), target[:half].mean(axis=0))[codes[half:]]
     else:
-        tree = DecisionTreeRegressor(max_leaf_nodes=64, min_samples_leaf=2, random_state=0)
-        guess = tree.fit(ranks[:half, None], target[:half]).predict(ranks[half:, None])
+        guess = _by_tree(ranks[:half], target[:half], ranks[half:])
     return _share(target[half:], guess.reshape(target[half:].shape))
+
+
+def _by_tree(seen: Floats, target: Floats, unseen: Floats) -> Floats:
+    """A small tree's guesses. It is fitted on the means of bins, and not on every row."""
+    from sklearn.tree import DecisionTreeRegressor
+
+    order, present = np.argsort(seen), np.count_nonzero(~np.isnan(seen))
+    seen, target = seen[order], target[order]
+    starts = np.flatnonzero(changes(seen[:present]))
+    # No best cut lies amid equal targets, so a rare class keeps all its cuts.
+    turns = np.append(0, (target[1:] != target[:-1]).any(axis=1).cumsum())
+    cuts = starts[1:][turns[np.append(starts, present)[2:] - 1] != turns[starts[:-1]]]
+    cuts = cuts[:: len(cuts) // _MOST_BINS + 1]
+    edges = (seen[cuts - 1] + seen[cuts]) / 2
+    firsts = np.unique([0, *cuts, present % len(seen)])
+    sizes = np.diff(firsts, append=len(seen))
+
+    def bins(ranks: Floats) -> Floats:
+        return np.where(np.isnan(ranks), np.nan, edges.searchsorted(ranks))[:, None]
+
+    two_rows = 1.5 / len(seen)
+    tree = DecisionTreeRegressor(
+        max_leaf_nodes=64, min_weight_fraction_leaf=two_rows, random_state=0
+    )
+    tree.fit(bins(seen[firsts]), np.add.reduceat(target, firsts) / sizes[:, None], sizes)
+    return np.asarray(tree.predict(bins(unseen)))
 
 
 def _sum_of(features: pl.DataFrame, labels: Floats) -> dict[str, float]:
