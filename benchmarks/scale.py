@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import table
 
 import mlci
@@ -37,6 +38,13 @@ def write(folder: Path, rows: int) -> None:
             user=random.integers(0, rows // 100, height),
             time=position,
         ).write_parquet(folder / f"{name}.parquet")
+    write_predictions(folder)
+
+
+def write_predictions(folder: Path) -> None:
+    files = sorted(folder.glob("good*.parquet"), reverse=True)  # not in the table's order
+    scores = pl.scan_parquet(files).select("id", score=(pl.col("number1") / 100).clip(0, 1))
+    scores.sink_parquet(folder / "predictions.parquet")
 
 
 def model(batch):
@@ -64,6 +72,9 @@ def cases(folder: Path) -> dict[str, list]:
         "change": [metrics.accuracy().change() >= 0.5],
         "auc": [metrics.auc() >= 0.7],
         "precision": [metrics.average_precision() >= 0.7],
+        "independence": [fairness.independence(by="text2") <= 0.1],
+        "predictions": [metrics.accuracy() >= 0.6],
+        "gate": [mlci.row_count() > 0],
         "flicker": [mlci.flicker(within=1_000).violation_rate() <= 0.01],
         "drift": [mlci.drift(mlci.Data(folder / "good0000.parquet"))],
     }
@@ -73,6 +84,11 @@ def run(folder: Path, case: str, client) -> tuple[float, mlci.Report]:
     files = folder / ("*.parquet" if case == "failing" else "good*.parquet")
     data = mlci.Data(files, id="id", label="label", entity="user", time="time")
     new, old = (mlci.Model(function, features=FEATURES) for function in (model, baseline))
+    if case == "predictions":
+        new = mlci.Model(folder / "predictions.parquet")
+    if case == "gate":  # while it lives, every other table is searched for its rows
+        sealed = mlci.Data(table.make_table(20_000, broken=False, seed=1), id="id")
+        _gate = mlci.Gate("n > 0.6 +/- 0.05", data=sealed, model=new, reliability=0.99)
     suite = mlci.Suite(data, model=new, checks=cases(folder)[case])
     start = time.perf_counter()
     report = suite.run(baseline=old, client=client)

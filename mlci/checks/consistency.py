@@ -12,6 +12,7 @@ from mlci.data.values import NOTHING, NUMBER, kind_of_type
 from mlci.errors import DataError, DeclarationError
 from mlci.models.model import Model
 from mlci.models.names import PREDICTION
+from mlci.options import number
 
 
 def consistent(*columns: str, by: str | None = None) -> Assertion:
@@ -94,8 +95,7 @@ def agree(other: str | Model, *, column: str = PREDICTION, tolerance: float = 0)
     """
     if not isinstance(other, str | Model):
         raise DeclarationError("agree() takes a column's name or an mlci.Model(...)")
-    if not tolerance >= 0:
-        raise DeclarationError(f"tolerance is 0 or more, not {tolerance!r}")
+    number("tolerance", tolerance)
     name = described(other)
 
     def severity(table: Table) -> pl.Series:

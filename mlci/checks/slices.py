@@ -14,9 +14,10 @@ from mlci.checks.plan import Estimate, Plan, split_missing, undefined
 from mlci.data.table import Table
 from mlci.engine.tally import Tally
 from mlci.errors import DataError, DeclarationError
-from mlci.explain.inputs import refuse_unusable, whole_number
+from mlci.explain.inputs import refuse_unusable
 from mlci.explain.worse import least_support, worse_slices
 from mlci.models.names import PREDICTION, SCORE
+from mlci.options import whole_number
 from mlci.text import plural
 
 _LISTED, _NAMED = 5, 2

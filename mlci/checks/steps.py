@@ -1,6 +1,5 @@
 """What may follow what: assertions on the step from an entity's previous time to each row."""
 
-import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -17,6 +16,7 @@ from mlci.data.table import Table
 from mlci.data.values import TEXT, comparable, kind_of_type, plain
 from mlci.errors import DeclarationError
 from mlci.models.names import PREDICTION
+from mlci.options import number
 
 _PREVIOUS = Reach("entity", moments=1)
 
@@ -40,8 +40,8 @@ def transitions(allowed: Mapping[Any, Any], *, column: str = PREDICTION) -> Asse
         line, kind = Timeline.of(table, values), table.kind(column, kind_of_type(values.dtype))
         states = values.cast(pl.String) if kind == TEXT else values
         known = states.drop_nulls().unique()
-        number = {value: at for at, value in enumerate(known)}
-        pairs = [[number.get(comparable(end, kind, column), -1) for end in step] for step in steps]
+        code = {value: at for at, value in enumerate(known)}
+        pairs = [[code.get(comparable(end, kind, column), -1) for end in step] for step in steps]
         count = len(known)
         legal = [old * count + new for old, new in pairs if min(old, new) >= 0]
         numbered = states.replace_strict(known, range(count), default=None, return_dtype=pl.Int64)
@@ -71,8 +71,7 @@ def max_jump(limit: float, *, per: Within | None = None, column: str = PREDICTIO
     The severity is the jump over its limit. A lone spike is corrected to the line between its
     neighbours. Where the time before holds several numbers, the jump is from their range.
     """
-    if not 0 < limit < math.inf:
-        raise DeclarationError(f"the limit of a jump is a number above 0, not {limit!r}")
+    number("the limit of a jump", limit, zero=False)
     per = None if per is None else declared_span(per, "per")
 
     def jumps(table: Table, line: Timeline, numbers: Array, rows: Array, since: Array) -> Array:

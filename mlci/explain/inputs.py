@@ -8,15 +8,9 @@ import polars as pl
 
 from mlci.data.frames import is_table, read_frame
 from mlci.data.table import Roles
-from mlci.errors import DataError, DeclarationError
+from mlci.errors import DataError
 from mlci.explain.binning import can_bin
 from mlci.explain.search import Floats
-
-
-def whole_number(name: str, value: Any, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
-        raise DeclarationError(f"{name} is a whole number from {least} up, not {value!r}")
-    return int(value)
 
 
 def feature_table(features: Any) -> pl.DataFrame:

@@ -18,8 +18,9 @@ from mlci.errors import DataError
 from mlci.explain.binning import Binned, binned_columns
 from mlci.explain.conditions import describe
 from mlci.explain.evidence import LEVEL, share_of_level
-from mlci.explain.inputs import feature_table, row_values, whole_number
+from mlci.explain.inputs import feature_table, row_values
 from mlci.explain.search import Floats, Indices
+from mlci.options import whole_number
 from mlci.text import plural
 
 _BEAM = 3

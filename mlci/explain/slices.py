@@ -12,8 +12,9 @@ from mlci.errors import DataError, DeclarationError
 from mlci.explain.binning import BINS, binned_columns
 from mlci.explain.conditions import describe, expression
 from mlci.explain.evidence import LEVEL, Evidence, effect_size, share_of_level
-from mlci.explain.inputs import feature_table, row_values, whole_number
+from mlci.explain.inputs import feature_table, row_values
 from mlci.explain.search import Floats, Found, best_slices
+from mlci.options import whole_number
 from mlci.text import plural, show
 
 _SAME_ROWS = 0.8

@@ -8,6 +8,7 @@ from typing import Any
 from mlci.data.files import TABLE_SUFFIXES, format_suffix
 from mlci.errors import DeclarationError, ModelError
 from mlci.models.names import is_function
+from mlci.options import whole_number
 from mlci.project import Site
 from mlci.results import ModelRecord
 
@@ -45,15 +46,13 @@ class Model:
             raise DeclarationError("python= and setup= are for a model in a file or a module")
         if isinstance(features, str) or (features is not None and len(features) == 0):
             raise DeclarationError("features= takes a list of column names")
-        if not isinstance(batch_size, int) or batch_size < 1:
-            raise DeclarationError(f"batch_size is a whole number above 0, not {batch_size!r}")
         if threshold is not None and threshold != threshold:
             raise DeclarationError("threshold is a number, not NaN")
         if not isinstance(timeout, int | float) or not timeout > 0:
             raise DeclarationError(f"timeout is a number of seconds above 0, not {timeout!r}")
         self.features = None if features is None else tuple(str(name) for name in features)
         self.threshold = None if threshold is None else float(threshold)
-        self.batch_size = batch_size
+        self.batch_size = whole_number("batch_size", batch_size)
         self.python = None if python is None else os.fspath(python)
         self.setup = setup
         self.timeout = timeout
