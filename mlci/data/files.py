@@ -4,17 +4,18 @@ import glob
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 import polars as pl
 
-from mlci.data.frames import read_frame
 from mlci.data.json_lines import read_json_lines
 from mlci.data.layout import WORKBOOKS, format_suffix
 from mlci.data.options import FileOptions
 from mlci.data.parsing import typed
+from mlci.data.splitting import ARROW, as_pandas, saved_categories
 from mlci.data.table import Roles, Table
 from mlci.data.texts import read_grids, refuse_odd
 from mlci.data.values import NOTHING, TEXT, kind_of_type
@@ -26,10 +27,10 @@ if TYPE_CHECKING:
 
 __all__ = ["TABLE_SUFFIXES", "find_files", "format_suffix", "read_files"]
 
-_PARQUET, _ARROW = {".parquet", ".pq"}, {".arrow", ".feather", ".ipc"}
+_PARQUET = {".parquet", ".pq"}
 _JSON_LINES, _DELIMITED = {".jsonl", ".ndjson"}, {".csv", ".tsv"}
 _NOT_READ = {".json", ".xls", ".xlsb", ".ods", ".zip", ".xz"}
-TABLE_SUFFIXES = _PARQUET | _ARROW | _JSON_LINES | _DELIMITED | WORKBOOKS
+TABLE_SUFFIXES = _PARQUET | ARROW | _JSON_LINES | _DELIMITED | WORKBOOKS
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -45,14 +46,11 @@ def read_files(root: Path, pattern: str, roles: Roles, options: FileOptions | No
             f"cannot read {paths[0].name}: save it as CSV, xlsx, Parquet, Arrow or JSON Lines, or "
             f"give Data a function that returns the table{coco}"
         )
-    for kind in (_PARQUET, _ARROW, _JSON_LINES):
+    for kind in (_PARQUET, ARROW, _JSON_LINES):
         if odd := [path for path in paths if (format_suffix(path) in kind) != (suffix in kind)]:
             raise DataError(f"{odd[0].name} and {paths[0].name} differ in format: name only one")
-    if suffix in _PARQUET:
-        return _read_parquet(paths, _partitions(found, root / Path(pattern).expanduser()), roles)
-    if suffix in _ARROW:
-        parts = _alike(paths, [pl.read_ipc(path.read_bytes()).lazy() for path in paths])
-        return read_frame(pl.concat(parts, how="vertical_relaxed").collect(), roles)
+    if suffix in _PARQUET | ARROW:
+        return _scanned(paths, _partitions(found, root / Path(pattern).expanduser()), roles)
     return (read_json_lines if suffix in _JSON_LINES else read_grids)(paths, roles, options)
 
 
@@ -131,8 +129,9 @@ def _alike(paths: Sequence[Path], parts: list[pl.LazyFrame]) -> list[pl.LazyFram
     return [parts[0], *(part.select(pl.selectors.by_name(*first)) for part in parts[1:])]
 
 
-def _read_parquet(paths: list[Path], partitions: pl.DataFrame, roles: Roles) -> Table:
-    parts = _alike(paths, [pl.scan_parquet(p, glob=False, hive_partitioning=False) for p in paths])
+def _scanned(paths: list[Path], partitions: pl.DataFrame, roles: Roles) -> Table:
+    scan = pl.scan_ipc if format_suffix(paths[0]) in ARROW else pl.scan_parquet
+    parts = _alike(paths, [scan(path, glob=False, hive_partitioning=False) for path in paths])
     stored = parts[0].collect_schema().names()
     added = [column for column in partitions if column.name not in stored]
     if added:
@@ -141,23 +140,14 @@ def _read_parquet(paths: list[Path], partitions: pl.DataFrame, roles: Roles) -> 
             for at, part in enumerate(parts)
         ]
     frame = pl.concat(parts, how="vertical_relaxed")
+    categorical = {
+        name for name, dtype in frame.collect_schema().items() if dtype == pl.Categorical
+    }
+    categories = cache(partial(saved_categories, paths))
 
     def to_pandas(names: Sequence[str]) -> "pd.DataFrame":
-        return frame.select(names).collect().to_pandas()
-
-    def with_saved_categories(names: Sequence[str]) -> "pd.DataFrame":
-        # polars forgets the order of a column's categories, and a model may use their codes.
-        from pyarrow import parquet
-
-        saved = parquet.read_table(
-            paths, columns=[name for name in names if name in stored], partitioning=None
-        )
-        for name in set(names) - set(stored):
-            saved = saved.append_column(name, frame.select(name).collect().to_arrow()[0])
-        ordered: pd.DataFrame = saved.select(list(names)).to_pandas(ignore_metadata=True)
-        return ordered
+        types = {name: categories(name) for name in categorical.intersection(names)}
+        return as_pandas(frame, types.copy, names)
 
     table = Table.of(frame, frame.select(pl.len()).collect().item(), roles, to_pandas)
-    if pl.Categorical in table.schema.values():
-        table = replace(table, to_pandas=with_saved_categories)
     return replace(table, in_memory=False, files=list(zip(paths, parts, strict=True)))

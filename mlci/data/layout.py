@@ -180,14 +180,9 @@ def _without_blank_rows(cells: pl.DataFrame) -> pl.DataFrame:
     """In a single column, a blank line is how a missing value is written."""
     if cells.width == 2:
         return cells
-    at = None
+    at = pl.int_range(cells.height, dtype=pl.UInt32, eager=True)
     for column in cells.get_columns()[:-1]:
-        text = column if at is None else column.gather(at)
-        if not (text.has_nulls() or (text < "!").any()):  # blank cells sort before all others
-            return cells
-        blank = (text < "!").fill_null(True).arg_true()
-        blank = blank.filter((text.gather(blank).str.strip_chars() == "").fill_null(True))
-        at = blank if at is None else at.gather(blank)
-        if at.is_empty():
+        text = column.gather(at).alias("").str.strip_chars()
+        if (at := at.filter((text == "").fill_null(True))).is_empty():
             return cells
     return cells.filter(~pl.int_range(pl.len(), dtype=pl.UInt32).is_in(pl.lit(at).implode()))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,13 +19,14 @@ if TYPE_CHECKING:
     import pandas as pd
 
 TableOf = Callable[[pl.LazyFrame, int], Table]
+ARROW = {".arrow", ".feather", ".ipc"}
 
 
 def in_parts(table: Table, cluster: Pool | None = None) -> Table:
     """The same table, cut up if it is large or for a cluster's workers.
 
-    They read Parquet for themselves. Rows that are in memory are sent with each job, and those
-    in a temporary file stay here.
+    They read Parquet and Arrow for themselves. Rows that are in memory are sent with each job, and
+    those in a temporary file stay here.
     """
     if Parts.of(table.frame) or not table.height:
         return table
@@ -78,25 +80,26 @@ def pandas_types(table: Table, known: Mapping[str, Any]) -> dict[str, Any]:
     }
     for name, dtype in table.schema.items():
         if dtype == pl.Categorical and name not in known:
-            types[name] = _categories(table, name)
+            paths = [path for path, _ in table.files]
+            types[name] = (
+                saved_categories(paths, name) if paths else table.to_pandas([name]).dtypes.iloc[0]
+            )
     return {**types, **known}
 
 
-def _categories(table: Table, name: str) -> Any:
-    """In the order in which they were saved, since a model may use their codes."""
+def saved_categories(paths: Sequence[Path], name: str) -> Any:
+    """In their order in the files, which polars forgets, since a model may use their codes."""
     import pandas as pd
-    from pyarrow import parquet
+    from pyarrow import dataset
 
-    if not table.files:
-        return table.to_pandas([name]).dtypes.iloc[0]
     found: dict[Any, None] = {}
     ordered = False
-    for path, _ in table.files:
-        with parquet.ParquetFile(path) as file:
-            for group in range(file.num_row_groups):
-                for chunk in file.read_row_group(group, [name])[0].chunks:
-                    found |= dict.fromkeys(chunk.dictionary.to_pylist())
-                    ordered = chunk.type.ordered
+    for path in paths:
+        file = dataset.dataset(path, format="ipc" if path.suffix.lower() in ARROW else "parquet")
+        for batch in file.to_batches(columns=[name], use_threads=False):
+            if hasattr(batch[0], "dictionary"):  # a file with no value in it may give it no type
+                found |= dict.fromkeys(batch[0].dictionary.to_pylist())
+                ordered = batch[0].type.ordered
     return pd.CategoricalDtype(list(found), ordered)
 
 

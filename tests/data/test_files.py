@@ -245,6 +245,19 @@ def test_json_lines_as_python_writes_them(tmp_path):
     assert "line 2 is not one JSON" in result(tmp_path / "t.jsonl", column("x").max() < 9).message
 
 
+@pytest.mark.parametrize("suffix", ["parquet", "feather"])
+@pytest.mark.parametrize("part_rows", [2, 99])
+def test_a_model_gets_the_saved_categories(tmp_path, monkeypatch, suffix, part_rows):
+    monkeypatch.setattr("mlci.parts.frames.PART_ROWS", part_rows)
+    kinds = pd.Categorical(["a", "z", "a"], ["z", "unused", "a"], ordered=True)
+    for at, kind in enumerate([kinds, [None]]):
+        frame = pd.DataFrame({"kind": kind, "y": kinds.codes if kind is kinds else -1})
+        getattr(frame, f"to_{suffix}")(tmp_path / f"{at}.{suffix}")
+    check = mlci.metrics.mae() <= 0
+    found = result(tmp_path / "*", check, model=lambda rows: rows["kind"].cat.codes, label="y")
+    assert found.status == "passed", found.message
+
+
 def test_a_partitioned_folder(tmp_path):
     frame = pd.DataFrame(
         {
