@@ -47,3 +47,11 @@ def accepted(target: str, corrections: pl.DataFrame, min_confidence: float) -> p
         pl.col("position").is_in(pl.col("position").filter(sure).implode())
     )
     return merged(target, hopeful).filter(~pl.col("tied"), sure)
+
+
+def tied(target: str, corrections: pl.DataFrame) -> pl.Series:
+    """The positions for which assertions propose different values, equally."""
+    position, proposed = pl.col("position"), pl.col("proposed")
+    differs = proposed.ne_missing(proposed.first().over(position))
+    contested = corrections.filter(position.is_in(position.filter(differs).implode()))
+    return merged(target, contested).filter("tied")["position"]

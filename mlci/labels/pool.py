@@ -8,7 +8,7 @@ from mlci.checks.certainty import certainty
 from mlci.checks.timeline import Array
 from mlci.errors import DataError
 from mlci.labels.findings import Findings
-from mlci.labels.merging import merged
+from mlci.labels.merging import tied
 from mlci.labels.sheets import described
 from mlci.models.names import PREDICTION
 
@@ -60,11 +60,8 @@ class Pool:
 
     def disputed(self) -> Array:
         """Where assertions propose different values, equally."""
-        found = self._findings.corrections.items()
-        tied = [
-            merged(target, made).filter("tied")["position"].to_numpy() for target, made in found
-        ]
-        units = np.unique(self._unit[np.concatenate([np.zeros(0, int), *tied])])
+        found = [tied(*each).to_numpy() for each in self._findings.corrections.items()]
+        units = np.unique(self._unit[np.concatenate([np.zeros(0, int), *found])])
         return np.asarray(units[self.open[units] & ~self.labelled[units]])
 
     def certainty(self) -> Array | None:
