@@ -7,7 +7,7 @@ from functools import cache
 import polars as pl
 
 from mlci.checks.plan import Estimate, Plan
-from mlci.engine.tally import FOLD, POSITION
+from mlci.engine.tally import FOLD, POSITION, Tally
 from mlci.stats.intervals import Interval, fold_interval
 
 FOLDS = 10
@@ -18,12 +18,9 @@ _KEY = {FOLD: (pl.col(POSITION).hash(seed=0) % FOLDS).cast(pl.UInt8)}
 def with_fold_interval(plan: Plan) -> Plan:
     """Where a part is too small for the measure, the estimate keeps the interval that it had."""
 
-    def on(outcomes: list[pl.DataFrame]) -> Estimate:
-        pairs = zip(plan.tallies, outcomes, strict=True)
-        return plan.finish(*(tally.merge([outcome]) for tally, outcome in pairs))
-
     def finish(*outcomes: pl.DataFrame) -> Estimate:
-        whole = on(list(outcomes))
+        pairs = list(zip(plan.tallies, outcomes, strict=True))
+        whole = plan.finish(*(tally.merge([outcome]) for tally, outcome in pairs))
         if whole.value is None:
             return whole
 
@@ -31,7 +28,7 @@ def with_fold_interval(plan: Plan) -> Plan:
         def values() -> list[float] | None:
             found = []
             for fold in range(FOLDS):
-                part = on([outcome.filter(outcome[FOLD] == fold) for outcome in outcomes])
+                part = plan.finish(*(_on_fold(tally, outcome, fold) for tally, outcome in pairs))
                 if part.value is None or not math.isfinite(part.value):
                     return None
                 found.append(part.value)
@@ -47,3 +44,9 @@ def with_fold_interval(plan: Plan) -> Plan:
         return replace(whole, bounds=bounds, method="random groups (approximate)")
 
     return Plan(tuple(tally.by(_KEY) for tally in plan.tallies), finish)
+
+
+def _on_fold(tally: Tally, outcome: pl.DataFrame, fold: int) -> pl.DataFrame:
+    rows = outcome.filter(outcome[FOLD] == fold)
+    # Within one fold, each key already has one row.
+    return rows.drop(FOLD) if len(rows) and FOLD not in tally.keys else tally.merge([rows])

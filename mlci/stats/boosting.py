@@ -56,9 +56,9 @@ def fit(inputs: Floats, target: Floats, *, is_chance: bool) -> tuple[Booster, Fl
     count, rows = inputs.shape
     narrow = inputs.astype(np.float32)
     cuts = np.quantile(narrow, np.arange(1, _BINS) / _BINS, axis=1, method="lower").T
-    codes = np.stack([cuts[f].searchsorted(narrow[f]) for f in range(count)])
+    codes = np.stack([cuts[f].searchsorted(narrow[f]).astype(np.uint8) for f in range(count)])
     fitting = np.arange(rows) % 6 > 0
-    cells = codes[:, fitting] + _BINS * np.arange(count)[:, None]
+    fitted_codes = codes.compress(fitting, axis=1)
     mean = float(target.mean())
     base = float(special.logit(np.clip(mean, 1e-4, 1 - 1e-4))) if is_chance else mean
     damping = 5.0 if is_chance else 20.0
@@ -67,13 +67,12 @@ def fit(inputs: Floats, target: Floats, *, is_chance: bool) -> tuple[Booster, Fl
         guess = special.expit(total) if is_chance else total
         slope = (target - guess)[fitting]
         curve = (guess * (1 - guess))[fitting] if is_chance else np.ones(len(slope))
-        weights = np.tile(slope, count), np.tile(curve, count)
         leaf, splits, gains, before = np.zeros(rows, np.intp), [], np.zeros(count), 0.0
+        sums = _sums(fitted_codes, leaf[fitting], 1, slope, curve)
         for level in range(_DEPTH):
-            places = (cells + leaf[fitting] * (count * _BINS)).ravel()
-            size = 2**level * count * _BINS
-            g, h = (np.bincount(places, w, size).reshape(-1, count, _BINS) for w in weights)
-            g, h = g.cumsum(axis=2), h.cumsum(axis=2)
+            if level:
+                sums = _divided(sums, fitted_codes, leaf[fitting], slope, curve)
+            g, h = sums.cumsum(axis=3)
             worth = g**2 / (h + damping) + (g[..., -1:] - g) ** 2 / (h[..., -1:] - h + damping)
             summed = worth.sum(axis=0)[:, :-1]
             feature, cut = divmod(int(summed.argmax()), _BINS - 1)
@@ -92,3 +91,25 @@ def fit(inputs: Floats, target: Floats, *, is_chance: bool) -> tuple[Booster, Fl
     features, thresholds, leaves, gained = zip(*trees[: np.argmin(losses) + 1], strict=True)
     gains = np.sum(gained, axis=0)
     return Booster(is_chance, base, features, thresholds, leaves), gains / (gains.sum() or 1)
+
+
+def _sums(codes: NDArray[np.uint8], leaf: NDArray[np.intp], leaves: int, *values: Floats) -> Floats:
+    """Of each of `values`, by leaf, feature and bin. One feature at a time stays in the cache."""
+    sums, starts = np.empty((len(values), len(codes), leaves * _BINS)), leaf * _BINS
+    for feature, own in enumerate(codes):
+        places = starts + own
+        for at, weights in enumerate(values):
+            sums[at, feature] = np.bincount(places, weights, leaves * _BINS)
+    return sums.reshape(len(values), len(codes), leaves, _BINS).swapaxes(1, 2)
+
+
+def _divided(
+    sums: Floats, codes: NDArray[np.uint8], leaf: NDArray[np.intp], *values: Floats
+) -> Floats:
+    """The sums after a split. Only its smaller side is counted, as the other is what remains."""
+    parent, side = leaf >> 1, leaf & 1
+    smaller = int(2 * side.sum() < len(side))
+    at, parents = np.flatnonzero(side == smaller), sums.shape[1]
+    own = _sums(codes.take(at, axis=1), parent[at], parents, *(v[at] for v in values))
+    sides = (sums - own, own) if smaller else (own, sums - own)
+    return np.stack(sides, axis=2).reshape(len(values), 2 * parents, len(codes), _BINS)

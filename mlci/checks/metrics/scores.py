@@ -135,7 +135,7 @@ def probabilities(table: Table, positive: Any) -> dict[Any, pl.Expr]:
     else:
         scores = dict([score_of(table, positive)])
     low, high = pl.min_horizontal(scores.values()).min(), pl.max_horizontal(scores.values()).max()
-    low, high = table.frame.select(low=low, high=high).collect().row(0)
+    low, high = table.collect(table.frame.select(low=low, high=high)).row(0)
     if low < -1e-6 or high > 1 + 1e-6:
         raise DataError(f"the scores run from {show(low)} to {show(high)}: not probabilities")
     return scores
@@ -165,9 +165,11 @@ def _ranking_metric(
 ) -> Measure:
     def in_range(counts: pl.DataFrame, around: Around) -> _Ranked:
         rows, labelled, hits = (int(counts[name].sum()) for name in ("rows", "count", "sum"))
-        counts = counts.filter(counts["count"] > 0).sort("score", descending=True)
-        positives = counts["sum"].to_numpy().astype(np.float64)
-        negatives = counts["count"].to_numpy() - positives
+        scores, sizes, found = (counts[name].to_numpy() for name in ("score", "count", "sum"))
+        order = scores.argsort()[::-1]  # thrice as quick as polars' sort
+        order = order if sizes.all() else order[sizes[order] > 0]
+        positives = found[order].astype(np.float64)
+        negatives = sizes[order] - positives
         higher, higher_hits = around.above.get("count", 0), around.above.get("sum", 0)
         own = share(positives, negatives, higher_hits, higher - higher_hits)
         return _Ranked(rows, labelled, hits, own)

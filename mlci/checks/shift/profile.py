@@ -66,26 +66,26 @@ class Profile(Stored):
             for name in (table.roles.label, PREDICTION if PREDICTION in table.outputs else None)
         )
 
-        def summarise(name: str) -> tuple[Column, np.typing.NDArray[np.float64] | None]:
+        def summarise(name: str) -> tuple[Column, pl.Series]:
             column = rows.values(name)
             summary = _summary(rows, column, roles[name], is_regression=is_regression)
-            paired = not isinstance(summary, Presence) and summary.role == "feature"
-            if isinstance(summary, Presence) or not paired or max(summary.counts) == summary.rows:
-                return summary, None
-            return summary, summary.ranks(rows.spaced(column))
+            return summary, rows.spaced(column)
 
         summaries = rows.each(summarise, list(roles))
         found = cls(rows=table.height, columns=tuple(summary for summary, _ in summaries))
-        varied = [(s, ranks) for s, ranks in summaries if ranks is not None][:MOST_COLUMNS]
+        varied = [
+            (s, sample)
+            for s, sample in summaries
+            if not isinstance(s, Presence) and s.role == "feature" and max(s.counts) < s.rows
+        ][:MOST_COLUMNS]
         pairs = errors = relation = None
         if len(varied) > 1 and table.height > 1:
-            effects = [s.effect for s, _ in varied if not isinstance(s, Presence)]
-            pairs = Pairs.of({s.name: ranks for s, ranks in varied}, effects, table.height)
-        if rows.has(table.roles.label) and table.roles.label in roles:
-            errors = _errors(rows, is_regression=is_regression) if with_relation else None
-            if with_relation:
-                relation, memorised = Relation.fit(rows, found.by_name, errors)
-                errors = None if memorised else errors
+            ranks = {summary.name: summary.ranks(sample) for summary, sample in varied}
+            pairs = Pairs.of(ranks, [summary.effect for summary, _ in varied], table.height)
+        if with_relation and rows.has(table.roles.label) and table.roles.label in roles:
+            errors = _errors(rows, is_regression=is_regression)
+            relation, memorised = Relation.fit(rows, found.by_name, errors)
+            errors = None if memorised else errors
         return found.model_copy(update={"pairs": pairs, "errors": errors, "relation": relation})
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -28,7 +28,7 @@ class Rows:
         """`frame` is the table's, where that has been collected."""
         self.table, self.height = table, table.height
         if frame is None and table.height < _WORTH_THREADS:
-            frame = table.frame.collect()
+            frame = table.collect(table.frame)
         self._frame = frame
         self._parts = Parts.of(table.frame) if table.height > frames.PART_ROWS else None
         self._streamed: dict[str, Streamed] = {}
