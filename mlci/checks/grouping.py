@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -37,7 +37,9 @@ class Binned:
         if self.bins is None and not table.schema[self.column].is_numeric():
             return None
         table.numbers(self.column)
-        counts = table.frame.group_by(value=self.column).len().drop_nulls().sort("value").collect()
+        counts = table.collect(
+            table.frame.group_by(value=self.column).len().drop_nulls().sort("value")
+        )
         if self.bins is None and counts.height <= MOST_UNBINNED:
             return None
         if counts.height < 2:
@@ -118,7 +120,7 @@ class Grouping:
         """A table's groups, in order, and each row's place among them."""
         table.require(sorted(columns_of(self.keys)))
         keys = self.named("__key")
-        rows = table.frame.with_columns(**keys).select(*keys).collect()
+        rows = table.collect(table.frame.with_columns(**keys).select(*keys))
         distinct = rows.unique()
         self.refuse_many(distinct.height)
         groups = distinct.rows()
@@ -143,6 +145,12 @@ class Grouping:
                 f"{', '.join(self.names)} makes {'at least ' * at_least}{count:,} groups, and at "
                 f"most {most:,} can be compared: bin it, as in by=pl.col('age') // 10"
             )
+
+    def refuse_many_in(
+        self, outcome: pl.DataFrame, keys: Iterable[str], *, at_least: bool = False
+    ) -> None:
+        if outcome.height > MOST_GROUPS:
+            self.refuse_many(outcome.n_unique(list(keys)), at_least=at_least)
 
     def values(self, group: Group) -> list[Any]:
         """With each bin as its range."""

@@ -36,7 +36,7 @@ def by_group(
     keys = grouping.named(f"__group{depth}.")
 
     def each_group(outcomes: Sequence[pl.DataFrame]) -> dict[Group, Estimate]:
-        grouping.refuse_many(outcomes[0].n_unique(list(keys)))
+        grouping.refuse_many_in(outcomes[0], keys)
         parts = [o.partition_by(*keys, as_dict=True, include_key=False) for o in outcomes]
         groups = sorted({group for part in parts for group in part}, key=missing_last)
         for part, tally, outcome in zip(parts, plan.tallies, outcomes, strict=True):
@@ -66,9 +66,7 @@ def by_group(
             doubt=_too_small(groups, min_rows),
         )
 
-    def in_part(outcome: pl.DataFrame) -> None:
-        grouping.refuse_many(outcome.n_unique(list(keys)), at_least=True)
-
+    in_part = partial(grouping.refuse_many_in, keys=list(keys), at_least=True)
     return Plan(tuple(tally.by(keys, in_part) for tally in plan.tallies), finish)
 
 

@@ -132,7 +132,7 @@ def _counts(table: Table, grouping: Grouping, positive: Any) -> dict[Group, Coun
     }
     keys = grouping.named("group")
     (tallied,) = scan([Tally(table.frame, keys | outcome)], in_memory=table.in_memory)
-    grouping.refuse_many(tallied.n_unique(list(keys)))
+    grouping.refuse_many_in(tallied, keys)
     counts: dict[Group, Counter[Any]] = defaultdict(Counter)
     for *group, labelled, predicted, rows in tallied.rows():
         counts[tuple(group)][labelled, predicted] = rows

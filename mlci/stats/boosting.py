@@ -55,7 +55,7 @@ def fit(inputs: Floats, target: Floats, *, is_chance: bool) -> tuple[Booster, Fl
     """The booster, and each feature's share of what it gained. It stops when it stops learning."""
     count, rows = inputs.shape
     narrow = inputs.astype(np.float32)
-    cuts = np.quantile(narrow, np.arange(1, _BINS) / _BINS, axis=1, method="lower").T
+    cuts = np.sort(narrow)[:, np.arange(1, _BINS) * (rows - 1) // _BINS]
     codes = np.stack([cuts[f].searchsorted(narrow[f]).astype(np.uint8) for f in range(count)])
     fitting = np.arange(rows) % 6 > 0
     fitted_codes = codes.compress(fitting, axis=1)

@@ -47,20 +47,16 @@ class Categories(Summary):
         dtype = pl.String if kind_of_type(column.dtype) == TEXT else pl.Float64
         half = len(column) // 2
         first, second = _tally(column[:half], dtype), _tally(column[half:], dtype)
-        both = pl.concat([first, second])
-        places = both["value"].rank("dense").to_numpy().astype(np.intp) - 1
-        counts = np.bincount(places, both["len"].to_numpy()).astype(int)
-        early = np.bincount(places[: len(first)], first["len"].to_numpy(), len(counts)).astype(int)
-        sources = np.empty(len(counts), np.intp)
-        sources[places] = np.arange(len(places))
-        order = np.argsort(-counts, kind="stable")
-        counts, early = counts[order], early[order]
+        both = pl.concat([first.lazy().with_columns(early="len"), second.lazy()], how="diagonal")
+        merged = both.group_by("value").sum().sort("len", "value", descending=[True, False])
+        found = merged.collect(engine="in-memory")
+        counts, early = found["len"].to_numpy().astype(int), found["early"].to_numpy().astype(int)
         least = max(2, int(counts[_MOST_KEPT]) + 1 if len(counts) > _MOST_KEPT else 0)
         kept = int((counts >= least).sum())
         summary = cls(
             **cls.basics(rows, column, role),
             kind="categories",
-            values=tuple(both["value"].gather(sources[order[:kept]]).to_list()),
+            values=tuple(found["value"][:kept].to_list()),
             counts=(*counts[:kept].tolist(), int(counts[kept:].sum())),
             first_half=(*early[:kept].tolist(), int(early[kept:].sum())),
             rare=int(counts[counts <= least].sum()),
@@ -81,7 +77,7 @@ class Categories(Summary):
             numbers = floats(column)
             codes = np.full(len(column), other)
             for code, value in enumerate(self.values):
-                codes[numbers == value] = code
+                codes -= (numbers == value) * (other - code)
         if column.has_nulls():
             codes[column.is_null().to_numpy()] = other + 1
         return np.asarray(codes)

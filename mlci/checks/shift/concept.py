@@ -18,7 +18,7 @@ from mlci.data.table import Table
 from mlci.errors import DataError
 from mlci.models.names import PREDICTION
 from mlci.project import Site
-from mlci.stats.watching import SURE
+from mlci.stats.watching import SURE, Floats
 from mlci.text import plural, show
 
 CHANGED = "the relation between inputs and labels has changed"
@@ -57,11 +57,12 @@ def relation_of(profile: Profile) -> Relation:
 
 def _look(profile: Profile, rows: Rows) -> Estimate:
     relation = relation_of(profile)
-    details, outlook = _performance(profile, relation, rows)
+    inputs = relation.inputs_of(rows, profile.by_name)
+    details, outlook = _performance(profile, relation, rows, inputs)
     if not rows.has(rows.table.roles.label):
         note = f"there are no labels{outlook}"
         return Estimate(None, rows.height, rows.height, note=note, details=details)
-    found = relation.read(rows, profile.by_name, relation.margins(ONE_LOOK / 2))
+    found = relation.read(rows, profile.by_name, relation.margins(ONE_LOOK / 2), inputs)
     details |= {"judged": found.judged, "unfamiliar": found.labelled - found.judged, "where": []}
     value: int | None = 0
     if np.exp(np.minimum(found.evidence, SURE)).mean() >= 2 / ONE_LOOK:
@@ -78,11 +79,13 @@ def _look(profile: Profile, rows: Rows) -> Estimate:
     return Estimate(value, rows.height, missing, note=note + outlook, details=details)
 
 
-def _performance(profile: Profile, relation: Relation, rows: Rows) -> tuple[dict[str, Any], str]:
+def _performance(
+    profile: Profile, relation: Relation, rows: Rows, inputs: Floats
+) -> tuple[dict[str, Any], str]:
     errors = profile.errors
     if not (errors and relation.forecast and PREDICTION in rows.table.outputs):
         return {}, ""
-    expected, shares = relation.expect(rows, profile.by_name, errors, MIN_EFFECT)
+    expected, shares = relation.expect(rows, profile.by_name, errors, MIN_EFFECT, inputs)
     falls = bool(shares.excess(ONE_LOOK).any())
     found = {"measure": errors.name, "reference": errors.mean, "expected": expected, "falls": falls}
     outlook = shares.say(0) if falls else f"these inputs should give {_an(errors.name, expected)}"

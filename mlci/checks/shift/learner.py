@@ -19,16 +19,36 @@ Input = Numbers | Categories
 _TAIL = 0.002
 _MATTERS = 0.03
 _FEW = 10
+_BLOCK = 8_192
 _MARKS = (0.02, 0.07, 0.2, 0.4, 0.6, 0.8, 0.93, 0.98)
 
 
 def inputs_of(rows: Rows, columns: Sequence[Input], at: NDArray[np.intp] | None = None) -> Floats:
     """A row for each column: numbers with NaN where missing, or the codes of categories."""
     found = np.empty((len(columns), rows.height if at is None else len(at)))
-    for row, column in zip(found, columns, strict=True):
-        values = rows[column.name] if at is None else rows[column.name].gather(at)
-        row[:] = column.codes(values) if isinstance(column, Categories) else column.ranks(values)
+
+    def fill(place: int) -> None:
+        column, values = columns[place], rows[columns[place].name]
+        values = values if at is None else values.gather(at)
+        found[place] = (
+            column.codes(values) if isinstance(column, Categories) else column.ranks(values)
+        )
+
+    rows.each(fill, range(len(columns)))
     return found
+
+
+def blocks(rows: int) -> list[slice]:
+    """Few enough rows at a time that what is made of them stays in the cache."""
+    return [slice(start, start + _BLOCK) for start in range(0, rows, _BLOCK)]
+
+
+def bins_of(cuts: Sequence[float], values: Floats) -> NDArray[np.intp]:
+    """`np.searchsorted`, which for so few cuts is slower than comparing with each."""
+    found = np.zeros(len(values), np.uint8)
+    for cut in cuts:
+        found += values > cut
+    return found.astype(np.intp)
 
 
 class Scale(Stored):
@@ -84,12 +104,14 @@ class Spread(Stored):
     @classmethod
     def of(cls, at: int, scaled: Floats) -> Self:
         marks = np.unique(np.append(np.quantile(scaled, _MARKS, method="lower"), -1))
-        shares = np.bincount(marks.searchsorted(scaled), minlength=len(marks) + 1) / len(scaled)
+        shares = np.bincount(bins_of(marks.tolist(), scaled), minlength=len(marks) + 1) / len(
+            scaled
+        )
         return cls(input=at, marks=tuple(marks.tolist()), shares=tuple(shares.round(5).tolist()))
 
     def raked(self, scaled: Floats, weights: Floats) -> Floats:
         """Weights under which these rows fall as the reference's did, if they clearly do not."""
-        bins, wanted = np.searchsorted(self.marks, scaled), np.array(self.shares)
+        bins, wanted = bins_of(self.marks, scaled), np.array(self.shares)
         found = np.bincount(bins, weights, len(wanted)) / weights.sum()
         rows = weights.sum() ** 2 / np.square(weights).sum()
         misfit = (np.square(found - wanted) / (wanted + 1e-3)).sum()
@@ -146,8 +168,11 @@ class Learner(Stored):
         return [spread.input for spread in self.spreads]
 
     def predict(self, inputs: Floats) -> Floats:
-        scaled = _scaled(self.scales, inputs)
-        return self.booster.predict(_with_line(scaled, np.array(self.weights)))
+        found, weights = np.empty(inputs.shape[1]), np.array(self.weights)
+        for rows in blocks(len(found)):
+            scaled = _scaled(self.scales, inputs[:, rows])
+            found[rows] = self.booster.predict(_with_line(scaled, weights))
+        return found
 
     def trust(self, inputs: Floats) -> Floats:
         """A weight from 0 to 1 for each row, which reads no label.

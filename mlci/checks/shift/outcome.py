@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from mlci.checks.shift.categories import Categories
-from mlci.checks.shift.learner import Input, Learner
+from mlci.checks.shift.learner import Input, Learner, bins_of, blocks
 from mlci.checks.shift.shares import percent
 from mlci.checks.shift.summary import Stored
 from mlci.data.values import as_class
@@ -96,24 +96,25 @@ class Outcome(Stored):
             found = cls.model_validate(found.model_dump() | measured)
         effects, left = cells.effects, happened - found.chances(inputs)
         if effects.max() > 1:  # a cell whose rows come in runs is worse off than the others
-            for places in found._places(inputs, np.searchsorted(found.deciles, chances)):
+            for places in found._places(inputs, bins_of(found.deciles, chances)):
                 for cell in np.unique(places):
                     effects[cell] = np.maximum(effects[cell], design_effect(left[places == cell]))
         return found.model_copy(update={"effects": tuple(effects.round(2).tolist())})
 
     def chances(self, inputs: Floats) -> Floats:
         raw = self.learner.predict(inputs)
-        return (raw + self._offsets[np.searchsorted(self.deciles, raw)]).clip(0, 1)
+        return (raw + self._offsets[bins_of(self.deciles, raw)]).clip(0, 1)
 
     def cells(self, inputs: Floats, happened: Floats, weights: Floats) -> Cells:
         raw = self.learner.predict(inputs)
-        decile = np.searchsorted(self.deciles, raw)
+        decile = bins_of(self.deciles, raw)
         chances = raw + self._offsets[decile]
-        places = self._places(inputs, decile)
-        rows, expected, observed = (
-            np.bincount(places.ravel(), np.tile(values, len(places)), len(self.rows)).astype(float)
-            for values in (weights, weights * chances, weights * happened)
-        )
+        sums = np.zeros((3, len(self.rows)))
+        for block in blocks(len(raw)):
+            places, own = self._places(inputs[:, block], decile[block]), weights[block]
+            for total, values in zip(sums, (1, chances[block], happened[block]), strict=True):
+                total += np.bincount(places.ravel(), np.tile(own * values, len(places)), len(total))
+        rows, expected, observed = sums
         expected = expected / np.maximum(rows, 1e-9)
         expected[_DECILES:] += self._offsets[_DECILES:]
         # A cell's rows are a thinned series, and so less alike than all rows are.

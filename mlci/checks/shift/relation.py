@@ -93,8 +93,9 @@ class Relation(Stored):
 
         def learn(used: Sequence[int], target: Floats) -> tuple[Learner, float]:
             own = [columns[i] for i in used]
-            learner = Learner.fit(own, inputs[used][:, fitted], target[fitted], guide)
-            return learner, float(np.mean((learner.predict(inputs[used]) - target)[held] ** 2))
+            learner = Learner.fit(own, inputs[np.ix_(used, fitted)], target[fitted], guide)
+            errors = learner.predict(inputs[np.ix_(used, held)]) - target[held]
+            return learner, float(np.mean(errors**2))
 
         used = list(range(len(columns)))
         features = [i for i in used if columns[i].role == "feature"]
@@ -143,16 +144,22 @@ class Relation(Stored):
         return [outcome.margins(level / len(self.outcomes)) for outcome in self.outcomes]
 
     def read(
-        self, rows: Rows, summaries: Mapping[str, Summary], margins: list[Floats]
+        self,
+        rows: Rows,
+        summaries: Mapping[str, Summary],
+        margins: list[Floats],
+        inputs: Floats | None = None,
     ) -> Comparison:
         label, labels = summaries[self.label], rows[rows.table.label()]
         if kind_of_type(labels.dtype) not in (label.holds, NOTHING):
             raise DataError(
                 f"the labels are {kind_of_type(labels.dtype)}, and the reference's {label.holds}"
             )
+        inputs = self.inputs_of(rows, summaries) if inputs is None else inputs
         at = np.arange(rows.height) if rows.order is None else rows.order
-        at = at[labels.is_not_null().to_numpy()[at]]
-        inputs = inputs_of(rows, self._required(rows, summaries), at)
+        if labels.has_nulls():
+            is_labelled = labels.is_not_null().to_numpy()[at]
+            at, inputs = at[is_labelled], inputs.compress(is_labelled, axis=1)
         found, evidence, judged = [], [], 0
         for outcome, margin in zip(self.outcomes, margins, strict=True):
             weights = outcome.learner.trust(inputs)
@@ -192,12 +199,17 @@ class Relation(Stored):
         return list(places.values())[:5]
 
     def expect(
-        self, rows: Rows, summaries: Mapping[str, Summary], errors: Errors, min_effect: float
+        self,
+        rows: Rows,
+        summaries: Mapping[str, Summary],
+        errors: Errors,
+        min_effect: float,
+        inputs: Floats | None = None,
     ) -> tuple[float, Shares]:
         """The loss that these rows should have if the relation holds. It reads no label."""
         forecast = self.forecast
         assert forecast is not None
-        inputs = inputs_of(rows, self._required(rows, summaries), rows.order)
+        inputs = self.inputs_of(rows, summaries) if inputs is None else inputs
         label = summaries[self.label]
         each = self._expected_losses(rows, label, forecast.learner, inputs, rows.order)
         mean = max(float(each.mean()) + forecast.offset, 0.0)
@@ -234,11 +246,12 @@ class Relation(Stored):
             np.abs((predicted if at is None else predicted[at]) - outcome.chances(inputs))
         )
 
-    def _required(self, rows: Rows, summaries: Mapping[str, Summary]) -> list[Input]:
+    def inputs_of(self, rows: Rows, summaries: Mapping[str, Summary]) -> Floats:
+        """In time order. A caller of both `read` and `expect` can give these to each."""
         relied_on = {self.inputs[at] for o in self.outcomes for at in o.learner.relies_on}
         if absent := sorted(relied_on - rows.table.schema.keys()):
             raise DataError(f"the reference's relation rests on {listing(absent)}, which is absent")
-        return self.columns(summaries)
+        return inputs_of(rows, self.columns(summaries), rows.order)
 
 
 def _outcome_values(label: Input) -> list[str | float]:
