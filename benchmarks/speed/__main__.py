@@ -29,14 +29,16 @@ and the higher peak of memory. That is the largest process's, with the table and
 - pytest and `mlci run` are one whole process in a new repository, with starting and reading.
 - The monitor is timed until all rows are judged and saved. Up to 50,000 come one by one, in windows
   of 1,000. More come as tables of 50,000, each a window.
-- Left out: pytest on 10M rows, as it adds a constant to `mlci run`; the monitor on 10M, as each
-  window costs the same; a large failing table through pytest or as CSV, which fails as it does in
-  Parquet; and, outside Python, the sizes that only show growth."""
+- Left out: pytest on 10M rows, as it adds a constant to `mlci run`, and the monitor, as each window
+  costs the same. Failing costs the same in every interface, so large failing tables go through only
+  some. Sizes that only show growth stay in Python."""
 
 
 def is_worth_timing(case: Case, interface: str) -> bool:
     if case.width == 100 or case.rows == 100_000:
         return interface in FRAMES
+    if case.rows >= 10_000_000 and case.failing:
+        return interface == "polars" or (case.feature, interface) == ("data", "pandas")
     if interface in ("pytest", "csv") and case.failing and case.rows * case.width >= 1_000_000:
         return False
     return case.rows < 10_000_000 or interface not in ("pytest", "monitor")

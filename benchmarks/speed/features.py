@@ -237,6 +237,7 @@ FEATURES = {
         lambda *_: [mlci.slice_gap() <= 0.3],
         LABELLED | OUTPUTS,
         interfaces=IN_CI,
+        rows=TO_1M,
     ),
     "search-3": _slices(3, 32_561, "sliceline"),
     "search-2": _slices(2, 1_000_000, "SystemDS"),

@@ -27,7 +27,7 @@ def read(folder: Path, kind: str, name: str = "table") -> Any:
     if kind == "polars":
         import polars as pl
 
-        return pl.read_parquet(path).rechunk()
+        return pl.read_parquet(path)
     import pandas as pd
 
     table = pd.read_parquet(path)

@@ -7,7 +7,7 @@ from functools import cache
 import polars as pl
 
 from mlci.checks.plan import Estimate, Plan
-from mlci.engine.tally import FOLD, POSITION, Tally
+from mlci.engine.tally import ANSWER, FOLD, POSITION, Tally
 from mlci.stats.intervals import Interval, fold_interval
 
 FOLDS = 10
@@ -20,7 +20,7 @@ def with_fold_interval(plan: Plan) -> Plan:
 
     def finish(*outcomes: pl.DataFrame) -> Estimate:
         pairs = list(zip(plan.tallies, outcomes, strict=True))
-        whole = plan.finish(*(tally.merge([outcome]) for tally, outcome in pairs))
+        whole = plan.finish(*(_on_all(tally, outcome) for tally, outcome in pairs))
         if whole.value is None:
             return whole
 
@@ -44,6 +44,11 @@ def with_fold_interval(plan: Plan) -> Plan:
         return replace(whole, bounds=bounds, method="random groups (approximate)")
 
     return Plan(tuple(tally.by(_KEY) for tally in plan.tallies), finish)
+
+
+def _on_all(tally: Tally, outcome: pl.DataFrame) -> pl.DataFrame:
+    is_ready = tally.digest and tally.digest.takes_repeats and ANSWER not in outcome.columns
+    return outcome.drop(FOLD) if is_ready and FOLD not in tally.keys else tally.merge([outcome])
 
 
 def _on_fold(tally: Tally, outcome: pl.DataFrame, fold: int) -> pl.DataFrame:

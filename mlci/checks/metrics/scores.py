@@ -165,16 +165,13 @@ def _ranking_metric(
 ) -> Measure:
     def in_range(counts: pl.DataFrame, around: Around) -> _Ranked:
         rows, labelled, hits = (int(counts[name].sum()) for name in ("rows", "count", "sum"))
-        scores, sizes, found = (counts[name].to_numpy() for name in ("score", "count", "sum"))
-        order = scores.argsort()[::-1]  # thrice as quick as polars' sort
-        order = order if sizes.all() else order[sizes[order] > 0]
-        positives = found[order].astype(np.float64)
-        negatives = sizes[order] - positives
+        columns = (counts[name].to_numpy() for name in ("score", "count", "sum"))
+        positives, negatives = ranking.by_score(*columns)
         higher, higher_hits = around.above.get("count", 0), around.above.get("sum", 0)
         own = share(positives, negatives, higher_hits, higher - higher_hits)
         return _Ranked(rows, labelled, hits, own)
 
-    digest = Digest(in_range, ("score",), ("score",), ordered=True)
+    digest = Digest(in_range, ("score",), ("score",), ordered=True, takes_repeats=True)
 
     def ranked(outcome: pl.DataFrame) -> _Ranked:
         return _Ranked(*map(sum, zip(*digest.answers(outcome), strict=True)))
