@@ -47,11 +47,14 @@ def with_fold_interval(plan: Plan) -> Plan:
 
 
 def _on_all(tally: Tally, outcome: pl.DataFrame) -> pl.DataFrame:
+    if FOLD in tally.keys:  # the measure within has folds of its own, which are the same ones
+        return outcome
     is_ready = tally.digest and tally.digest.takes_repeats and ANSWER not in outcome.columns
-    return outcome.drop(FOLD) if is_ready and FOLD not in tally.keys else tally.merge([outcome])
+    return outcome.drop(FOLD) if is_ready else tally.merge([outcome])
 
 
 def _on_fold(tally: Tally, outcome: pl.DataFrame, fold: int) -> pl.DataFrame:
     rows = outcome.filter(outcome[FOLD] == fold)
-    # Within one fold, each key already has one row.
-    return rows.drop(FOLD) if len(rows) and FOLD not in tally.keys else tally.merge([rows])
+    if FOLD in tally.keys:
+        return rows
+    return rows.drop(FOLD) if len(rows) else tally.merge([rows])  # which counts no rows as 0

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -13,15 +13,16 @@ from mlci.checks import groups as comparing
 from mlci.checks.conflicts import unequal_base_rates
 from mlci.checks.grouping import MIN_ROWS, By, Group, Grouping, attributes, missing_last
 from mlci.checks.metrics.classes import all_classes, is_class, positive_class
-from mlci.checks.metrics.confusion import RATES, Cells
+from mlci.checks.metrics.confusion import RATES, Confusion
 from mlci.checks.plan import Estimate, rate, tidy
 from mlci.data.source import Data
-from mlci.data.table import Table
+from mlci.data.table import FEW_ROWS, Table
 from mlci.engine.scan import scan
 from mlci.engine.tally import Tally
 from mlci.errors import DataError
 from mlci.models.model import Model
 from mlci.models.names import PREDICTION
+from mlci.options import whole_number
 from mlci.standalone import Printed, opened
 from mlci.text import listing, show
 
@@ -92,27 +93,22 @@ def audit(
     min_rows: int = MIN_ROWS,
 ) -> Audit:
     """Every rate by group. The reference is the largest group unless one is named."""
-    table = opened(data, model)
+    min_rows, table = whole_number("min_rows", min_rows, 0), opened(data, model)
     grouping = Grouping.of(attributes(by), table)
     counts = _counts(table, grouping, positive)
     rates = {group: _rates(found, table) for group, found in counts.items()}
-    chosen = max(counts, key=lambda group: counts[group].total())
+    chosen = max(counts, key=lambda group: counts[group].rows)
     chosen = chosen if reference is None else grouping.find(reference, list(counts))
 
-    rows = [
-        {"rows": found.total()}
-        | (
-            {}
-            if table.roles.label is None
-            else {"missing": _unlabelled(found), **vars(_cells(found))}
-        )
-        | {
-            name + suffix: value
-            for name, estimate in rates[group].items()
-            for suffix, value in _columns(estimate, rates[chosen][name], min_rows).items()
-        }
-        for group, found in counts.items()
-    ]
+    def row(group: Group, found: Confusion) -> dict[str, Any]:
+        columns = {"rows": found.rows}
+        if table.roles.label is not None:
+            columns |= {"missing": found.missing, **vars(found.cells(True))}
+        for name, estimate in rates[group].items():
+            columns |= _columns(name, estimate, rates[chosen][name], min_rows)
+        return columns
+
+    rows = [row(group, found) for group, found in counts.items()]
     return Audit(
         grouping.names,
         grouping.value(chosen),
@@ -122,7 +118,7 @@ def audit(
     )
 
 
-def _counts(table: Table, grouping: Grouping, positive: Any) -> dict[Group, Counter[Any]]:
+def _counts(table: Table, grouping: Grouping, positive: Any) -> dict[Group, Confusion]:
     """Each group's rows, by whether the label and the prediction are positive."""
     chosen = positive_class(table, all_classes(table), positive)
     label = table.roles.label
@@ -131,27 +127,20 @@ def _counts(table: Table, grouping: Grouping, positive: Any) -> dict[Group, Coun
         "prediction": is_class(table, PREDICTION, chosen),
     }
     keys = grouping.named("group")
-    (tallied,) = scan([Tally(table.frame, keys | outcome)], in_memory=table.in_memory)
+    small = table.height <= FEW_ROWS
+    (tallied,) = scan([Tally(table.frame, keys | outcome)], in_memory=table.in_memory, small=small)
     grouping.refuse_many_in(tallied, keys)
-    counts: dict[Group, Counter[Any]] = defaultdict(Counter)
-    for *group, labelled, predicted, rows in tallied.rows():
-        counts[tuple(group)][labelled, predicted] = rows
+    counts = defaultdict(list)
+    for row in tallied.rows():
+        counts[row[: len(keys)]].append(row[len(keys) :])
     if len(counts) < 2:
         raise DataError(f"there is only one group, {grouping.describe(next(iter(counts)))}")
-    return {group: counts[group] for group in sorted(counts, key=missing_last)}
+    return {group: Confusion(counts[group]) for group in sorted(counts, key=missing_last)}
 
 
-def _cells(found: Counter[Any]) -> Cells:
-    return Cells(found[True, True], found[False, True], found[True, False], found[False, False])
-
-
-def _unlabelled(found: Counter[Any]) -> int:
-    return found[None, True] + found[None, False]
-
-
-def _rates(found: Counter[Any], table: Table) -> Rates:
-    cells, rows, missing = _cells(found), found.total(), _unlabelled(found)
-    selected = {"selection_rate": rate(cells.tp + cells.fp + found[None, True], rows, rows, 0)}
+def _rates(found: Confusion, table: Table) -> Rates:
+    cells, rows, missing = found.cells(True), found.rows, found.missing
+    selected = {"selection_rate": rate(found.selected[True], rows, rows, 0)}
     if table.roles.label is None:
         return selected
     fractions = {"base_rate": (cells.tp + cells.fn, rows - missing)}
@@ -159,7 +148,7 @@ def _rates(found: Counter[Any], table: Table) -> Rates:
     return {name: rate(*pair, rows, missing) for name, pair in fractions.items()} | selected
 
 
-def _columns(own: Estimate, reference: Estimate, min_rows: int) -> dict[str, Any]:
+def _columns(name: str, own: Estimate, reference: Estimate, min_rows: int) -> dict[str, Any]:
     low, high = _bounds(own, 0.025)
     ratio = None if own.value is None or not reference.value else own.value / reference.value
     if own is reference:
@@ -171,7 +160,8 @@ def _columns(own: Estimate, reference: Estimate, min_rows: int) -> dict[str, Any
     else:
         (least, most), (its_least, its_most) = _bounds(own, 0.0125), _bounds(reference, 0.0125)
         parity = "outside" if most < 0.8 * its_least or least > 1.25 * its_most else "unsure"
-    return {"": own.value, "_low": low, "_high": high, "_ratio": ratio, "_parity": parity}
+    found = {"": own.value, "_low": low, "_high": high, "_ratio": ratio, "_parity": parity}
+    return {name + suffix: value for suffix, value in found.items()}
 
 
 def _bounds(estimate: Estimate, level: float) -> tuple[float, float]:
@@ -198,7 +188,7 @@ def _gap(name: str, grouping: Grouping, groups: Mapping[Group, Rates]) -> dict[s
 
 def _notes(
     grouping: Grouping,
-    counts: Mapping[Group, Counter[Any]],
+    counts: Mapping[Group, Confusion],
     rates: Mapping[Group, Rates],
     min_rows: int,
 ) -> list[str]:
@@ -206,7 +196,9 @@ def _notes(
     if small := [g for g in counts if min(e.judged for e in rates[g].values()) < min_rows]:
         named = listing(_label(grouping.values(group)) for group in small)
         notes.append(f"Too small to judge on some rates, under min_rows={min_rows}: {named}.")
-    if unequal := unequal_base_rates({grouping.describe(g): _cells(c) for g, c in counts.items()}):
+    if unequal := unequal_base_rates(
+        {grouping.describe(g): c.cells(True) for g, c in counts.items()}
+    ):
         *pair, differ = unequal
         tp, fp, fn, tn = (sum(vars(c)[cell] for c in pair) for cell in ("tp", "fp", "fn", "tn"))
         hits = [(c.tp + c.fn) * tp / (tp + fn) for c in pair]

@@ -113,7 +113,10 @@ def independence(by: By, *, positive: Any = None, **options: Unpack[Comparing]) 
 
 def separation(by: By, *, positive: Any = None, **options: Unpack[Comparing]) -> Measure:
     """Given the label, scores are distributed alike: equalized odds at the worst threshold."""
-    given = [distribution(positive, labelled=labelled) for labelled in (True, False)]
+    given = {
+        "among positive rows": distribution(positive, labelled=True),
+        "among negative rows": distribution(positive, labelled=False),
+    }
     return _criterion("separation", given, by, positive, distance, **options)
 
 
@@ -131,7 +134,7 @@ def sufficiency(
 
 def _criterion(
     name: str,
-    measures: list[Measure],
+    measures: list[Measure] | dict[str, Measure],
     by: By,
     positive: Any = None,
     compare: groups.Comparison = groups.gap,
@@ -144,7 +147,8 @@ def _criterion(
     if ratio and compare is not groups.gap:
         raise DeclarationError(f"{name} is a distance between distributions, and has no ratio")
     compare = groups.ratio if ratio else compare
-    each = {m.name: m.compared(compare, attributes(by), reference, min_rows) for m in measures}
+    parts = measures if isinstance(measures, dict) else {m.name: m for m in measures}
+    each = {n: m.compared(compare, attributes(by), reference, min_rows) for n, m in parts.items()}
 
     def plan(table: Table, bound: Bound | None) -> Plan:
         plans = {part: measure.plan(table, bound) for part, measure in each.items()}

@@ -10,8 +10,8 @@ from mlci.checks.metrics.scores import probabilities, score_of
 from mlci.checks.plan import Estimate, Plan, tidy, undefined
 from mlci.data.table import Table
 from mlci.engine.tally import Tally
-from mlci.errors import DeclarationError
 from mlci.models.names import SCORE
+from mlci.options import whole_number
 from mlci.stats.intervals import calibration_interval, rate_interval
 from mlci.text import plural, show
 
@@ -24,8 +24,7 @@ def calibration_error(*, bins: int = 10, positive: Any = None) -> Measure:
     With more than two classes and no `positive`, the score is that of each row's best class.
     `details["reliability"]` holds the table by bin.
     """
-    if not isinstance(bins, int) or not 1 <= bins <= MOST_BINS:
-        raise DeclarationError(f"bins is a whole number from 1 to {MOST_BINS}, not {bins!r}")
+    bins = whole_number("bins", bins, 1, MOST_BINS)
 
     def finish(outcomes: pl.DataFrame, scores: pl.DataFrame, squares: pl.DataFrame) -> Estimate:
         rows, count = int(outcomes["rows"].sum()), int(outcomes["count"].sum())

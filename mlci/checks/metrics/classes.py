@@ -11,6 +11,7 @@ from mlci.data.table import Table
 from mlci.data.values import NOTHING, NUMBER, as_class, plain
 from mlci.errors import DataError, DeclarationError
 from mlci.models.names import PREDICTION
+from mlci.options import choice
 from mlci.stats.intervals import Interval
 from mlci.text import listing, show
 
@@ -21,8 +22,8 @@ def named(
     metric: str, positive: Any, average: str | None = None, averages: Sequence[str] = ()
 ) -> str:
     """A metric's name with its options, which are checked on the way."""
-    if average is not None and average not in averages:
-        raise DeclarationError(f"average= is one of {listing(averages)}, not {average!r}")
+    if average is not None:
+        choice("average=", average, averages)
     if average is not None and positive is not None:
         raise DeclarationError(f"{metric} takes positive= or average=, not both")
     if positive is not None:

@@ -1,7 +1,7 @@
 """Measures made of the confusion matrix. They all share one tally."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -36,14 +36,14 @@ class Cells:
 
 
 class Confusion:
-    def __init__(self, counts: pl.DataFrame) -> None:
+    def __init__(self, counts: Iterable[Sequence[Any]]) -> None:
+        """Each count is a label, a prediction and their rows."""
         self.right: Counter[Any] = Counter()
         self.labelled: Counter[Any] = Counter()
         self.predicted: Counter[Any] = Counter()
         self.selected: Counter[Any] = Counter()  # with the unlabelled rows
         self.rows = self.missing = 0
-        columns = (counts[name].to_list() for name in ("label", "prediction", "rows"))
-        for label, prediction, rows in zip(*columns, strict=True):
+        for label, prediction, rows in counts:
             self.rows += rows
             self.selected[prediction] += rows
             if label is None:
@@ -230,4 +230,9 @@ def _accuracy(confusion: Confusion) -> Estimate:
 
 def _of_confusion(table: Table, finish: Callable[[Confusion], Estimate]) -> Plan:
     keys = {"label": pl.col(table.label()), "prediction": pl.col(PREDICTION)}
-    return Plan((Tally(table.frame, keys),), lambda counts: finish(Confusion(counts)))
+
+    def of_counts(counts: pl.DataFrame) -> Estimate:
+        columns = (counts.get_column(name).to_list() for name in (*keys, "rows"))
+        return finish(Confusion(zip(*columns, strict=True)))
+
+    return Plan((Tally(table.frame, keys),), of_counts)

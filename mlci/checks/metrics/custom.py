@@ -15,6 +15,7 @@ from mlci.checks.plan import Estimate, Plan, split_missing, undefined
 from mlci.data.table import Table
 from mlci.engine.tally import Tally
 from mlci.errors import DeclarationError
+from mlci.options import choice
 from mlci.text import summary_of
 
 
@@ -31,8 +32,7 @@ def custom(
     The rows come in no particular order. Set `interval` if the value is like a mean, which does
     not grow with the number of rows: the function is then also called on parts of them.
     """
-    if of not in ("prediction", "score"):
-        raise DeclarationError(f"of= is 'prediction' or 'score', not {of!r}")
+    choice("of=", of, ("prediction", "score"))
     name = name or getattr(function, "__name__", "<lambda>")
     if not callable(function) or name == "<lambda>":
         raise DeclarationError("custom() takes a function, and name= if the function has no name")

@@ -8,14 +8,14 @@ from mlci.checks.assertion import Assertion
 from mlci.checks.measure import Measure
 from mlci.checks.metrics.classes import differs, prediction
 from mlci.data.table import Table
-from mlci.errors import DataError, DeclarationError
+from mlci.errors import DataError
 from mlci.models.names import OLD_PREDICTION, PREDICTION
+from mlci.options import number
 
 
 def disagreement(*, tolerance: float = 0.0) -> Measure:
     """The share of predictions that differ from the baseline's, by more than `tolerance`."""
-    if not tolerance >= 0:
-        raise DeclarationError(f"tolerance is 0 or more, not {tolerance!r}")
+    tolerance = number("tolerance", tolerance)
 
     def fires(table: Table) -> pl.Expr:
         assert table.baseline is not None

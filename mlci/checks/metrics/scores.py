@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
 import polars as pl
 
 from mlci.checks.folds import with_fold_interval

@@ -10,9 +10,10 @@ from mlci.checks.measure import Measure
 from mlci.checks.plan import Estimate, Plan
 from mlci.checks.shift.drift import MIN_EFFECT, ONE_LOOK
 from mlci.checks.shift.errors import losses
+from mlci.checks.shift.fitting import FEWEST_LABELS
 from mlci.checks.shift.profile import Profile
 from mlci.checks.shift.reference import Compared, Reference, declared, profile_of
-from mlci.checks.shift.relation import FEWEST_LABELS, Relation
+from mlci.checks.shift.relation import Relation
 from mlci.checks.shift.rows import Rows
 from mlci.data.table import Table
 from mlci.errors import DataError

@@ -17,6 +17,7 @@ from mlci.checks.shift.summary import Reading, Summary
 from mlci.data.table import Roles, Table
 from mlci.errors import DataError, DeclarationError
 from mlci.models.names import PREDICTION, is_output
+from mlci.options import fraction
 from mlci.project import Site
 from mlci.text import listing, plural
 
@@ -44,8 +45,7 @@ def drift(
     functions: 0.04 is a shift of about a tenth of a standard deviation.
     """
     declared(reference, "drift()")
-    if not isinstance(min_effect, int | float) or not 0 <= min_effect < 1:
-        raise DeclarationError(f"min_effect is at least 0 and below 1, not {min_effect!r}")
+    min_effect = fraction("min_effect", min_effect, one=False)
     only = None
     if columns is not None:
         only = tuple(dict.fromkeys(map(str, [columns] if isinstance(columns, str) else columns)))

@@ -112,8 +112,9 @@ class Outcome(Stored):
         sums = np.zeros((3, len(self.rows)))
         for block in blocks(len(raw)):
             places, own = self._places(inputs[:, block], decile[block]), weights[block]
-            for total, values in zip(sums, (1, chances[block], happened[block]), strict=True):
-                total += np.bincount(places.ravel(), np.tile(own * values, len(places)), len(total))
+            weighted = own, own * chances[block], own * happened[block]
+            for total, values in zip(sums, weighted, strict=True):
+                total += np.bincount(places.ravel(), np.tile(values, len(places)), len(total))
         rows, expected, observed = sums
         expected = expected / np.maximum(rows, 1e-9)
         expected[_DECILES:] += self._offsets[_DECILES:]

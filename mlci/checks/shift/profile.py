@@ -14,6 +14,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from mlci.checks.shift.categories import Categories
 from mlci.checks.shift.errors import Errors, losses
+from mlci.checks.shift.fitting import fit_relation
 from mlci.checks.shift.numbers import Numbers
 from mlci.checks.shift.pairs import MOST_COLUMNS, Pairs
 from mlci.checks.shift.relation import Relation
@@ -84,7 +85,7 @@ class Profile(Stored):
             pairs = Pairs.of(ranks, [summary.effect for summary, _ in varied], table.height)
         if with_relation and rows.has(table.roles.label) and table.roles.label in roles:
             errors = _errors(rows, is_regression=is_regression)
-            relation, memorised = Relation.fit(rows, found.by_name, errors)
+            relation, memorised = fit_relation(rows, found.by_name, errors)
             errors = None if memorised else errors
         return found.model_copy(update={"pairs": pairs, "errors": errors, "relation": relation})
 

@@ -79,6 +79,9 @@ class Rows:
         """The rows' positions in time order, or None if that is how they stand."""
         return self._in_order(1)
 
+    def in_time_order(self) -> NDArray[np.intp]:
+        return np.arange(self.height) if self.order is None else self.order
+
     def _in_order(self, step: int) -> NDArray[np.intp] | None:
         roles = self.table.roles
         if (times := self._unsampled(roles.time)) is not None:
