@@ -74,9 +74,9 @@ def distribution(positive: Any, *, labelled: bool | None = None) -> Measure:
             rows, known, judged = (int(outcome[name].sum()) for name in ("rows", "count", "sum"))
             if not judged:
                 return _Counted(rows, known, 0, 0.0, [])
-            found = outcome.select("score", "sum").filter(outcome["sum"] > 0).sort("score")
-            scores, sizes = found
-            held = spill.hold(found.with_columns(sizes.cum_sum() + around.below.get("sum", 0)))
+            found = outcome.select("score", "sum").filter(outcome["sum"] > 0)
+            scores, sizes = found[np.argsort(found["score"].to_numpy())]  # NumPy's is the quicker
+            held = spill.hold(pl.DataFrame([scores, sizes.cum_sum() + around.below.get("sum", 0)]))
             total = float((scores * sizes).sum())
             return _Counted(rows, known, judged, total, [_Stretch(scores[0], scores[-1], held)])
 
