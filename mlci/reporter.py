@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from mlci.errors import DeclarationError, HistoryError, NoRepository
+from mlci.errors import HistoryError, NoRepository
 from mlci.evaluation import Evaluation
 from mlci.gate.asking import Asking
 from mlci.gate.declaration import Gate
@@ -13,17 +13,15 @@ from mlci.plugin.discovery import declarations
 from mlci.reporting.html.portrait import portray
 from mlci.reporting.html.story import Story
 from mlci.results import Result, Run
+from mlci.runner import chosen
 from mlci.suite import Suite
-from mlci.text import listing
 from mlci.workspace import Workspace
 
 
 def tell(root: Path, revision: str | None, only: Sequence[str]) -> Story:
     """A commit's recorded verdict. Without a revision HEAD's, unless the project has moved on."""
     declared = declarations(root).by_name
-    if unknown := [name for name in only if name not in declared]:
-        raise DeclarationError(f"there is no suite {listing(unknown)}, only {listing(declared)}")
-    chosen = {name: value for name, value in declared.items() if name in only or not only}
+    told = chosen(declared, only)
     checkout = Checkout()
     run = _recorded(checkout, root, revision) if revision else _current(checkout, root, declared)
     checkout.given = run.baseline if run else None
@@ -33,14 +31,14 @@ def tell(root: Path, revision: str | None, only: Sequence[str]) -> Story:
         portraits = []
         if run:
             results += [result for result in run.results if result.suite in only or not only]
-        for name, value in chosen.items():
+        for name, value in told.items():
             if isinstance(value, Suite):
                 evaluation = Evaluation(value, name, workspace)
                 results += [] if run else evaluation.run(value.checks).results
                 portraits.append(portray(evaluation, results))
             elif not run:
                 results.append(Asking(value, name, workspace, records=False, pushes=False).result())
-        complete = len(chosen) == len(declared) and (run is None or run.complete)
+        complete = len(told) == len(declared) and (run is None or run.complete)
         story = Story(root, results, portraits, complete, run)
         story.read_ledger(checkout)
     return story

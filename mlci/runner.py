@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from mlci.checks.check import Check
 from mlci.errors import DeclarationError, HistoryError
@@ -13,6 +14,15 @@ from mlci.results import Result, Run
 from mlci.suite import Suite
 from mlci.text import listing
 from mlci.workspace import Workspace
+
+T = TypeVar("T")
+
+
+def chosen(declared: Mapping[str, T], only: Sequence[str]) -> dict[str, T]:
+    """What `--suite` names, by default all."""
+    if unknown := [name for name in only if name not in declared]:
+        raise DeclarationError(f"there is no suite {listing(unknown)}, only {listing(declared)}")
+    return {name: value for name, value in declared.items() if name in only or not only}
 
 
 class Runner:
@@ -27,15 +37,11 @@ class Runner:
         *,
         pushes: bool = False,
     ) -> None:
-        if unknown := [name for name in only if name not in declared]:
-            raise DeclarationError(
-                f"there is no suite {listing(unknown)}, only {listing(declared)}"
-            )
         self.root, self.workspace, self.pushes = root, workspace, pushes
-        chosen = {name: value for name, value in declared.items() if name in only or not only}
-        self.suites = {name: value for name, value in chosen.items() if isinstance(value, Suite)}
-        self.gates = {name: value for name, value in chosen.items() if isinstance(value, Gate)}
-        self.is_complete = len(chosen) == len(declared)
+        judged = chosen(declared, only)
+        self.suites = {name: value for name, value in judged.items() if isinstance(value, Suite)}
+        self.gates = {name: value for name, value in judged.items() if isinstance(value, Gate)}
+        self.is_complete = len(judged) == len(declared)
         self.ledger = workspace.ledger(root)
         self.repository = self.ledger.repository
 

@@ -136,3 +136,11 @@ def test_the_garbage_collector_is_left_as_it_was(people):
         """,
     )
     assert "as it was: True 0" in people.call(sys.executable, "run.py").stdout
+
+
+def test_git_is_not_asked_again_for_each_failing_check(people):
+    checks = "[(mlci.row_count() > 9).named(str(n)) for n in range(40)]"
+    suite = f"import mlci\nmany = mlci.Suite(mlci.Data('data.csv'), checks={checks})"
+    people.write("assertions/test_people.py", suite).commit("Start")
+    assert "40 failed" in people.pytest(GIT_TRACE=str(people.path / "trace")).stdout
+    assert 0 < (people.path / "trace").read_text().count("built-in: git") < 20

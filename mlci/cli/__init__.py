@@ -89,9 +89,10 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Judge commits, and record them in the ledger."""
-    from mlci.cli.run import Options, judge_commits
+    from mlci.cli.run import judge_commits
 
-    options = Options(
+    status = judge_commits(
+        revisions,
         baseline=baseline,
         only=suite or [],
         push=push,
@@ -101,7 +102,7 @@ def run(
         markdown=markdown,
         junit=junit,
     )
-    raise typer.Exit(judge_commits(revisions, options))
+    raise typer.Exit(status)
 
 
 @app.command()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mlci.cli.options import AsJson, Push, Suites
+from mlci.cli.options import AsJson, OneSuite, Push, Suites
 from mlci.errors import DeclarationError
 
 if TYPE_CHECKING:
@@ -71,31 +71,23 @@ def replay(
     reference: Annotated[
         Path | None, typer.Option(help="A saved profile, to stand in for the checks' references.")
     ] = None,
-    suite: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The suite, if there are several.")
-    ] = None,
+    which: OneSuite = None,
     record: Annotated[bool, typer.Option("--record", help="Add the alerts to the ledger.")] = False,
     push: Push = False,
     as_json: AsJson = False,
 ) -> None:
     """Show what a monitor would have said of a log, window by window."""
-    from contextlib import redirect_stdout
-
+    from mlci.cli.output import in_project
     from mlci.data.source import Data
-    from mlci.plugin.discovery import discover
-    from mlci.project import find_root
+    from mlci.plugin.discovery import declarations
     from mlci.serving import replaying
-    from mlci.text import listing
 
     if not (parts := re.fullmatch(r"([1-9]\d{0,7})([smhdw]?)", window)):
         raise DeclarationError(f"--window is a number of rows or a time such as 7d, not {window!r}")
     size = timedelta(**{_UNITS[parts[2]]: int(parts[1])}) if parts[2] else int(parts[1])
-    with redirect_stdout(sys.stderr):  # what a user's code prints must not end up in the JSON
-        suites = discover(find_root(Path.cwd()))
-        if suite not in suites and (suite or len(suites) != 1):
-            raise DeclarationError(f"choose a suite with --suite; there are {listing(suites)}")
+    with in_project() as root:
         found = replaying.replay(
-            suites[suite or next(iter(suites))],
+            declarations(root).suite(which),
             Data(log.absolute(), time=time),
             reference=reference and reference.absolute(),
             window=size,

@@ -3,17 +3,16 @@
 import json
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from mlci.cli.output import print_json, write
+from mlci.cli.output import in_project, print_json, write
 from mlci.data.spreadsheet import write_sheet
 from mlci.errors import HistoryError, MlciError, NothingDeclared
 from mlci.gate.keeping import Keeper, keepers
 from mlci.history.repository import short
 from mlci.plugin.discovery import declarations
-from mlci.project import find_root
 from mlci.reporting.budgets import budget_view, findings_view
 from mlci.text import listing, plural
 from mlci.workspace import Workspace
@@ -80,11 +79,9 @@ def retire(which: str | None, *, push: bool, as_json: bool) -> None:
 
 @contextmanager
 def _keepers(which: str | None, *, push: bool) -> Iterator[list[Keeper]]:
-    root = find_root(Path.cwd())
-    # What a user's code prints must not end up in the JSON.
     with (
+        in_project() as root,
         Workspace() as workspace,
-        redirect_stdout(sys.stderr),
         workspace.ledger(root).synced(push) as ledger,
     ):
         gates = {}

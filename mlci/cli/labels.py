@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from mlci.cli.options import AsJson, NewClasses, Push
+from mlci.cli.options import AsJson, NewClasses, OneSuite, Push
 
 app = typer.Typer(
     help="Export what assertions propose, pick rows for people to label, and take labels back.",
@@ -13,9 +13,6 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-Which = Annotated[
-    str | None, typer.Option("--suite", metavar="NAME", help="The suite, if there are several.")
-]
 Out = Annotated[Path, typer.Option(help="The file to write: CSV, or Parquet by its suffix.")]
 Include = Annotated[
     list[str] | None, typer.Option(metavar="COLUMN", help="Add this input column; repeatable.")
@@ -39,7 +36,7 @@ def propose(
     include: Include = None,
     truth: Truth = None,
     folder: From = None,
-    which: Which = None,
+    which: OneSuite = None,
     as_json: AsJson = False,
 ) -> None:
     """Write the labels that assertions propose, most confident first."""
@@ -61,7 +58,7 @@ def select(
     include: Include = None,
     truth: Truth = None,
     folder: From = None,
-    which: Which = None,
+    which: OneSuite = None,
     push: Push = False,
     as_json: AsJson = False,
 ) -> None:
@@ -79,7 +76,7 @@ def import_labels(
     out: Annotated[Path, typer.Option(help="The Parquet file to add to.")] = Path("labels.parquet"),
     new_classes: NewClasses = False,
     folder: From = None,
-    which: Which = None,
+    which: OneSuite = None,
     as_json: AsJson = False,
 ) -> None:
     """Read an edited CSV file, and keep its labels with their types."""

@@ -3,15 +3,12 @@
 import sys
 from collections.abc import Sequence
 
-from rich.console import Group
-from rich.padding import Padding
-
 from mlci.cli.output import print_json, write
 from mlci.errors import HistoryError
 from mlci.history.ledger import Ledger
-from mlci.reporting.history import log_view, trend_view
+from mlci.reporting.history import log_view, trends_view
 from mlci.results import Run
-from mlci.text import listing, plural
+from mlci.text import full_name, listing, plural
 
 _SHOWN = 100
 
@@ -25,7 +22,7 @@ def show_log(
     commits = [commit for commit in reversed(history) if commit in recorded]
     last = last or (None if as_json else _SHOWN)
     runs = ledger.standings(commits[-(last or 0) :])
-    if len(runs) < len(commits):
+    if last and last < len(commits):
         write(f"These are the last {len(runs):,} of {len(commits):,}; see --last.", sys.stderr)
     elsewhere = recorded.difference(history)
     if everything:
@@ -40,8 +37,7 @@ def show_log(
     elif not runs:
         write("No commit has been judged yet; `mlci run` judges HEAD.", sys.stdout)
     elif check:
-        keys = dict.fromkeys((result.suite, result.name) for run in runs for result in run.results)
-        write(Group(*(Padding(trend_view(runs, key), (0, 0, 1, 0)) for key in keys)), sys.stdout)
+        write(trends_view(runs), sys.stdout)
     else:
         write(log_view(runs), sys.stdout)
 
@@ -52,6 +48,6 @@ def _narrowed(runs: Sequence[Run], check: str, suites: Sequence[str]) -> list[Ru
         kept = [r for r in run.results if check in r.name and (r.suite in suites or not suites)]
         narrowed += [run.model_copy(update={"results": tuple(kept)})] if kept else []
     if not narrowed:
-        known = dict.fromkeys(f"{r.suite}: {r.name}" for run in runs for r in run.results)
+        known = dict.fromkeys(full_name(r.suite, r.name) for run in runs for r in run.results)
         raise HistoryError(f"no recorded check matches; there are {listing(known, 60)}")
     return narrowed

@@ -1,13 +1,24 @@
 """Where commands write: results to standard output, and all else to standard error."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
 from typing import TextIO
 
 from rich.console import Console, RenderableType
 
+from mlci.project import find_root
 from mlci.reporting.terminal import as_text
 from mlci.results import Record
 from mlci.text import inert
+
+
+@contextmanager
+def in_project() -> Iterator[Path]:
+    """Gives the project's root. What its code prints meanwhile must not end up in the JSON."""
+    with redirect_stdout(sys.stderr):
+        yield find_root(Path.cwd())
 
 
 def write(view: RenderableType, stream: TextIO) -> None:

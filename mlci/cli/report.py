@@ -1,8 +1,6 @@
 """`mlci report`."""
 
 import json
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -21,16 +19,15 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Write the verdict, its reasons and the history as one HTML file."""
-    from mlci.project import find_root
+    from mlci.cli.output import in_project
     from mlci.reporter import tell
     from mlci.reporting.html.page import write_report
     from mlci.reporting.html.story import destination
     from mlci.reporting.terminal import counts
 
     path = destination(out)
-    # What a user's code prints must not end up in the JSON.
-    with redirect_stdout(sys.stderr):
-        story = tell(find_root(Path.cwd()), revision, suite or [])
+    with in_project() as root:
+        story = tell(root, revision, suite or [])
     write_report(story, path)
     if as_json:
         print(json.dumps({"path": str(path), "commit": story.commit, "passed": story.passed}))

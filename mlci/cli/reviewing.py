@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext, redirect_stdout
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import polars as pl
 from rich.text import Text
 
 from mlci.checks.assertion import inspector_of
-from mlci.cli.output import write
+from mlci.cli.output import in_project, write
 from mlci.data.files import TABLE_SUFFIXES, format_suffix
 from mlci.data.source import Data
 from mlci.data.spreadsheet import refuse_to_replace, write_sheet
@@ -22,13 +22,12 @@ from mlci.labels.merging import merged
 from mlci.labels.proposals import LIKELY_RIGHT
 from mlci.labels.review import Review
 from mlci.labels.sheets import box_names
-from mlci.plugin.discovery import discover
-from mlci.project import find_root
+from mlci.plugin.discovery import declarations
 from mlci.reporting.terminal import new_table
 from mlci.serving import kept
 from mlci.serving.state import read_state
 from mlci.suite import Suite
-from mlci.text import listing, plural, summary_of
+from mlci.text import plural, summary_of
 from mlci.workspace import Workspace
 
 
@@ -55,13 +54,11 @@ class Summary:
 def review(
     which: str | None, folder: Path | None, truth: str | None = None, *, push: bool = False
 ) -> Iterator[Review]:
-    root = find_root(Path.cwd())
-    # What a user's code prints must not end up in the JSON.
-    with Workspace() as workspace, redirect_stdout(sys.stderr):
-        suites, state = discover(root), read_state(folder) if folder else None
-        name, suite = _chosen(
-            suites, which or (state.suite if state and state.suite in suites else None)
-        )
+    with in_project() as root, Workspace() as workspace:
+        declared, state = declarations(root), read_state(folder) if folder else None
+        watched = state.suite if state and state.suite in declared.by_name else None
+        suite = declared.suite(which or watched, prefer=_corrects)
+        name = suite.name
         served = kept.served(folder, state, suite) if folder and state else None
         try:
             with workspace.ledger(root).synced(push) if push else nullcontext():
@@ -72,19 +69,8 @@ def review(
             raise DataError(f"an assertion of {name} cannot run: {summary_of(error)}") from error
 
 
-def _chosen(suites: dict[str, Suite], which: str | None) -> tuple[str, Suite]:
-    """By default the only suite, or the only one that can correct anything."""
-    if which is not None and which not in suites:
-        raise DeclarationError(f"there is no suite {which!r}, only {listing(suites)}")
-    correcting = [
-        name
-        for name, suite in suites.items()
-        if any(found and found.targets for found in map(inspector_of, suite.checks))
-    ]
-    names = [which] if which else correcting or list(suites)
-    if len(names) > 1:
-        raise DeclarationError(f"say which suite with --suite: {listing(names)}")
-    return names[0], suites[names[0]]
+def _corrects(suite: Suite) -> bool:
+    return any(found and found.targets for found in map(inspector_of, suite.checks))
 
 
 def _truth(files: str, suite: Suite) -> Data:

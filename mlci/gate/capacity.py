@@ -11,9 +11,10 @@ from fractions import Fraction
 from mlci.gate.clause_test import ClauseTest
 from mlci.gate.condition import MIN_TOLERANCE, Clause, Condition, Mode, passable
 from mlci.gate.evidence import ACCURACY, Scoring
-from mlci.gate.levels import Adaptivity, Level, require_count
+from mlci.gate.levels import MAX_COUNT, Adaptivity, Level
 from mlci.gate.methods import Method, clause_tests
 from mlci.gate.planning import percent, planned_disagreement, rows_needed
+from mlci.options import whole_number
 from mlci.stats.search import least_integer
 
 # Every number of two significant digits, from the least tolerance up.
@@ -94,7 +95,7 @@ def capacity(
     scoring: Scoring = ACCURACY,
 ) -> Capacity:
     """The opposite of `plan`: what these rows can prove."""
-    require_count("rows", rows, least=1)
+    rows = whole_number("rows", rows, 1, MAX_COUNT)
     parsed = passable(condition, mode, accuracy=scoring.is_accuracy)
     level = Level(reliability, adaptivity, steps).worst()
     share = planned_disagreement(parsed, mode, disagreement, scoring)
@@ -103,7 +104,7 @@ def capacity(
     largest = largest_disagreement(
         parsed, rows=rows, mode=mode, method=method, level=level, scoring=scoring
     )
-    return Capacity(int(rows), tolerance, provable, share if parsed.compares else None, largest)
+    return Capacity(rows, tolerance, provable, share if parsed.compares else None, largest)
 
 
 def too_small(

@@ -8,6 +8,7 @@ from typing import Literal, get_args
 
 from mlci.errors import DeclarationError
 from mlci.gate.syntax import VARIABLES, Comparison, Linear, mistake, read_comparisons
+from mlci.options import choice
 
 Mode = Literal["fp-free", "fn-free"]
 
@@ -152,8 +153,7 @@ def parse(text: str) -> Condition:
 
 def passable(condition: str | Condition, mode: Mode, *, accuracy: bool = True) -> Condition:
     """The condition, parsed if need be. Refuses one that can never pass in this mode."""
-    if mode not in get_args(Mode):
-        raise DeclarationError(f"mode must be 'fp-free' or 'fn-free', not {mode!r}.")
+    choice("mode", mode, get_args(Mode))
     parsed = condition if isinstance(condition, Condition) else parse(condition)
     _refuse_obstacle(parsed, mode, accuracy)
     return parsed

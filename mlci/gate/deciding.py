@@ -11,8 +11,9 @@ from mlci.gate.arrays import shuffled_evidence
 from mlci.gate.capacity import too_small
 from mlci.gate.condition import Condition, Mode, passable
 from mlci.gate.evidence import ACCURACY, Evidence, Flags, Positions, Reading, Scoring
-from mlci.gate.levels import Adaptivity, Level, require_count
+from mlci.gate.levels import Adaptivity, Level
 from mlci.gate.methods import Method, clause_tests
+from mlci.options import whole_number
 
 # Each round adds a quarter to the labels so far: few rounds, and at most that many labels wasted.
 _SMALLEST_ROUND = 20
@@ -68,7 +69,7 @@ def decide(
     """
     parsed = passable(condition, mode)
     level = Level(reliability, adaptivity, steps, passes, fails)
-    require_count("seed", seed, least=0, most=None)
+    whole_number("seed", seed, 0)
     if parsed.compares and old is None:
         raise DeclarationError(f"'{parsed}' uses o or d, so it needs the predictions in old=.")
     evidence, order = shuffled_evidence(new, old, labels, seed)

@@ -11,7 +11,13 @@ from mlci.gate.evidence import ClauseValues, Evidence, Reading
 from mlci.stats import paired
 from mlci.stats.betting import BettingTest
 from mlci.stats.search import least_integer
-from mlci.stats.sequential import Hypotheses, chance_of_passing, rate_test, successes_needed
+from mlci.stats.sequential import (
+    Hypotheses,
+    RateTest,
+    chance_of_passing,
+    rate_test,
+    successes_needed,
+)
 
 
 class AlwaysHolds(ClauseTest):
@@ -93,10 +99,9 @@ class Difference(Betting):
         if evidence.differs is None or not self._is_paired(len(evidence)):
             return super().run(evidence)
         disagreeing = np.flatnonzero(evidence.differs)
-        rates = paired.win_rates(self.hypotheses, len(disagreeing), len(evidence))
-        if isinstance(rates, bool):
-            return Reading(rates, disagreeing[:0])
-        test = rate_test(rates, len(disagreeing))
+        test = self._on_pairs(len(disagreeing), len(evidence))
+        if isinstance(test, bool):
+            return Reading(test, disagreeing[:0])
         values = ClauseValues(self.clause, self.scoring, evidence).values
         trials = disagreeing[: test.cap]
         known = trials[trials < len(values)]
@@ -111,9 +116,8 @@ class Difference(Betting):
     def labels_needed(self, disagreement: float, rows: int) -> int:
         if not self._is_paired(rows):
             return super().labels_needed(disagreement, rows)
-        disagreeing = round(disagreement * rows)
-        rates = paired.win_rates(self.hypotheses, disagreeing, rows)
-        return 0 if isinstance(rates, bool) else rate_test(rates, disagreeing).cap
+        test = self._on_pairs(round(disagreement * rows), rows)
+        return 0 if isinstance(test, bool) else test.cap
 
     def largest_disagreement(self, rows: int) -> float:
         by_pairs = _most_disagreements(self.hypotheses, rows) / rows
@@ -122,11 +126,13 @@ class Difference(Betting):
     def chance_at_zero(self, disagreement: float, rows: int) -> float:
         if not self._is_paired(rows):
             return super().chance_at_zero(disagreement, rows)
-        disagreeing = round(disagreement * rows)
+        test = self._on_pairs(round(disagreement * rows), rows)
+        return float(test) if isinstance(test, bool) else chance_of_passing(test, 0.5)
+
+    def _on_pairs(self, disagreeing: int, rows: int) -> RateTest | bool:
+        """The test of the disagreeing rows, or the verdict if their number alone gives it."""
         rates = paired.win_rates(self.hypotheses, disagreeing, rows)
-        if isinstance(rates, bool):
-            return float(rates)
-        return chance_of_passing(rate_test(rates, disagreeing), 0.5)
+        return rates if isinstance(rates, bool) else rate_test(rates, disagreeing)
 
     def _is_paired(self, rows: int) -> bool:
         by_betting = self.betting.largest_spread(rows)

@@ -2,15 +2,17 @@
 
 import math
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
 from typing import Literal, get_args
 
 from mlci.errors import DeclarationError
+from mlci.options import choice, fraction, whole_number
 
 Adaptivity = Literal["none", "full", "firstChange"]
 
 # Each fully adaptive step halves the level; well beyond this, tails underflow a float.
 MAX_ADAPTIVE_STEPS = 500
+MAX_COUNT = 10**12
+"""Of steps or rows."""
 
 
 @dataclass(frozen=True)
@@ -24,17 +26,11 @@ class Level:
     fails: int = 0
 
     def __post_init__(self) -> None:
-        if not _is_a(Real, self.reliability) or not 0 < self.reliability < 1:
-            raise DeclarationError(
-                f"reliability must lie between 0 and 1, such as 0.99, not {self.reliability!r}."
-            )
-        if self.adaptivity not in get_args(Adaptivity):
-            raise DeclarationError(
-                f"adaptivity must be 'none', 'full' or 'firstChange', not {self.adaptivity!r}."
-            )
-        require_count("steps", self.steps, least=1)
-        require_count("passes", self.passes, least=0)
-        require_count("fails", self.fails, least=0)
+        fraction("reliability", self.reliability, zero=False, one=False)
+        choice("adaptivity", self.adaptivity, get_args(Adaptivity))
+        whole_number("steps", self.steps, 1, MAX_COUNT)
+        whole_number("passes", self.passes, 0)
+        whole_number("fails", self.fails, 0)
         if self.adaptivity == "full" and self.steps > MAX_ADAPTIVE_STEPS:
             raise DeclarationError(
                 f"With adaptivity 'full', steps can be at most {MAX_ADAPTIVE_STEPS}, "
@@ -80,19 +76,3 @@ class Level:
     def _share_among_histories(self, count: int) -> float:
         # C(steps, count + 1) histories have this many of one verdict, and Σ 1/((r+1)(r+2)) ≤ 1.
         return 1 / ((count + 1) * (count + 2) * math.comb(self.steps, count + 1))
-
-
-def require_count(name: str, value: int, *, least: int, most: int | None = 10**12) -> None:
-    if not _is_a(Integral, value) or value < least:
-        raise DeclarationError(f"{name} must be a whole number from {least}, not {value!r}.")
-    if most is not None and value > most:
-        raise DeclarationError(f"{name} can be at most {most:,}.")
-
-
-def require_share(name: str, value: float) -> None:
-    if not _is_a(Real, value) or not 0 < value <= 1:
-        raise DeclarationError(f"{name} must be above 0 and at most 1, not {value!r}.")
-
-
-def _is_a(kind: type, value: object) -> bool:
-    return isinstance(value, kind) and not isinstance(value, bool)

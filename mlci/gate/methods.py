@@ -9,6 +9,7 @@ from mlci.gate.evidence import Scoring
 from mlci.gate.exact import AlwaysHolds, Betting, Difference, OneRate
 from mlci.gate.levels import Level
 from mlci.gate.paper import Bennett, Hoeffding
+from mlci.options import choice
 
 Method = Literal["hoeffding", "bennett", "exact"]
 
@@ -17,8 +18,7 @@ def clause_tests(
     condition: Condition, mode: Mode, method: Method, level: Level, scoring: Scoring
 ) -> list[ClauseTest]:
     """One test a clause, in the condition's order."""
-    if method not in get_args(Method):
-        raise DeclarationError(f"method must be 'exact', 'hoeffding' or 'bennett', not {method!r}.")
+    choice("method", method, get_args(Method))
     count, limit = len(condition.clauses), condition.disagreement_limit(mode)
 
     def test(clause: Clause) -> ClauseTest:

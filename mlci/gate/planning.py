@@ -1,14 +1,20 @@
 """How many rows and labels a condition needs, before any model is run."""
 
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import get_args
+from typing import Any, get_args
 
 from mlci.errors import DeclarationError
 from mlci.gate.clause_test import ClauseTest
 from mlci.gate.condition import Condition, Mode, passable
 from mlci.gate.evidence import ACCURACY, Scoring
-from mlci.gate.levels import Adaptivity, Level, require_count, require_share
+from mlci.gate.levels import MAX_COUNT, Adaptivity, Level
 from mlci.gate.methods import Method, clause_tests, suits_bennett
+from mlci.options import fraction, whole_number
+
+
+class _NotForBennett(DeclarationError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -67,16 +73,18 @@ def plan(
     tests = clause_tests(parsed, mode, method, level, scoring)
     share = planned_disagreement(parsed, mode, disagreement, scoring)
     if pool is not None:
-        require_count("pool", pool, least=1)
-    if method == "bennett" and not _bennett_applies(parsed, mode, disagreement, scoring):
-        raise DeclarationError(
+        pool = whole_number("pool", pool, 1, MAX_COUNT)
+    is_bounded = disagreement is not None or parsed.disagreement_limit(mode) is not None
+    can_bennett = is_bounded and any(suits_bennett(clause, scoring) for clause in parsed.clauses)
+    if method == "bennett" and not can_bennett:
+        raise _NotForBennett(
             "Bennett's size needs a clause on n - o for accuracy, and a bound on d: give "
             "disagreement=, or add a clause such as 'd < 0.1 +/- 0.01'."
         )
     rows = fewest = max(rows_needed(test, share) for test in tests)
     if pool is not None and pool > fewest:
         uses_pool = any(t.stops_early and t.largest_disagreement(pool) is not None for t in tests)
-        rows = int(pool) if uses_pool else fewest
+        rows = pool if uses_pool else fewest
     chances = [test.chance_at_zero(share, rows) for test in tests if test.clause.is_difference]
     return Plan(
         condition=str(parsed),
@@ -90,33 +98,12 @@ def plan(
     )
 
 
-def compare_methods(
-    condition: str | Condition,
-    *,
-    reliability: float,
-    mode: Mode = "fp-free",
-    adaptivity: Adaptivity = "none",
-    steps: int = 1,
-    disagreement: float | None = None,
-    pool: int | None = None,
-    scoring: Scoring = ACCURACY,
-) -> dict[str, dict[str, int] | None]:
-    """Each method's `rows` and `labels`, or None where it does not apply."""
-    parsed = passable(condition, mode, accuracy=scoring.is_accuracy)
+def compare_methods(condition: str, **options: Any) -> dict[str, dict[str, int] | None]:
+    """Each method's `rows` and `labels` with `plan`'s options, or None where it does not apply."""
     sizes: dict[str, dict[str, int] | None] = dict.fromkeys(get_args(Method))
     for method in get_args(Method):
-        if method != "bennett" or _bennett_applies(parsed, mode, disagreement, scoring):
-            planned = plan(
-                parsed,
-                reliability=reliability,
-                mode=mode,
-                adaptivity=adaptivity,
-                steps=steps,
-                method=method,
-                disagreement=disagreement,
-                pool=pool,
-                scoring=scoring,
-            )
+        with suppress(_NotForBennett):
+            planned = plan(condition, method=method, **options)
             sizes[method] = {"rows": planned.rows, "labels": planned.labels}
     return sizes
 
@@ -125,8 +112,7 @@ def planned_disagreement(
     condition: Condition, mode: Mode, disagreement: float | None, scoring: Scoring
 ) -> float:
     if disagreement is not None:
-        require_share("disagreement", disagreement)
-        return float(disagreement)
+        return fraction("disagreement", disagreement, zero=False)
     # d says nothing about how far another metric's scores lie apart.
     return (condition.disagreement_limit(mode) if scoring.is_accuracy else None) or 1.0
 
@@ -148,13 +134,6 @@ def _labels_needed(tests: list[ClauseTest], disagreement: float, rows: int) -> i
         kind = test.plans_for_disagreements_only
         most[kind] = max(most[kind], test.labels_needed(disagreement, rows))
     return min(rows, sum(most.values()))
-
-
-def _bennett_applies(
-    condition: Condition, mode: Mode, disagreement: float | None, scoring: Scoring
-) -> bool:
-    is_bounded = disagreement is not None or condition.disagreement_limit(mode) is not None
-    return is_bounded and any(suits_bennett(clause, scoring) for clause in condition.clauses)
 
 
 def _how_often(chance: float) -> str:

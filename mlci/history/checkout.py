@@ -1,5 +1,6 @@
 """What one run knows of git: each project's ledger, the commit under judgement and its baseline."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from mlci.errors import HistoryError
@@ -17,7 +18,7 @@ class Checkout:
         """None for the working tree."""
         self.given = baseline
         """The revision to compare with, in place of the one that would be found."""
-        self._ledgers, self._baselines = Once(), Once()
+        self._ledgers, self._once = Once(), Once()
 
     def ledger(self, root: Path) -> Ledger:
         def opened() -> Ledger:
@@ -37,7 +38,7 @@ class Checkout:
                 return ledger.repository.resolve(self.given)
             return default_baseline(ledger, self.commit)
 
-        return self._baselines((root, self.commit), find)
+        return self._once(("baseline", root, self.commit), find)
 
     def baseline_if_known(self, root: Path) -> str | None:
         """For the record. The checks that needed a baseline have already said what is wrong."""
@@ -46,9 +47,22 @@ class Checkout:
         except HistoryError:
             return None
 
+    def override(self, root: Path) -> str | None:
+        """Why the working tree is let through. An override of HEAD excuses no later edit."""
+
+        def find() -> str | None:
+            with suppress(HistoryError):
+                ledger = self.ledger(root)
+                head = ledger.repository.resolve("HEAD")
+                reason = ledger.override_of(head, self.baseline_if_known(root))
+                return None if reason and ledger.repository.is_dirty else reason
+            return None
+
+        return self._once(("override", root), find)
+
     def close(self) -> None:
         """Ends git's processes. Whatever is asked after this is looked up anew, but not fetched."""
-        self._baselines.clear()
+        self._once.clear()
         for ledger in self._ledgers.values():
             if isinstance(ledger, Ledger):
                 ledger.close()

@@ -4,7 +4,7 @@ import io
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +16,7 @@ from mlci.gate.declaration import Gate
 from mlci.plugin.items import GateItem, SuiteCollector
 from mlci.project import suites_folder
 from mlci.reporting.annotations import Places
+from mlci.runner import chosen
 from mlci.scratch import scratch_folder
 from mlci.suite import Suite
 from mlci.text import listing
@@ -67,13 +68,17 @@ class Declarations:
     def gates(self) -> dict[str, Gate]:
         return {name: gate for name, gate in self.by_name.items() if isinstance(gate, Gate)}
 
-
-def discover(root: Path) -> dict[str, Suite]:
-    """The suites, by name."""
-    suites = {n: s for n, s in declarations(root).by_name.items() if isinstance(s, Suite)}
-    if not suites:
-        raise DeclarationError(f"there are gates but no suite in {suites_folder(root)}")
-    return suites
+    def suite(self, which: str | None, prefer: Callable[[Suite], object] = bool) -> Suite:
+        """The one of this name. Without one, the only suite, or the only one that is preferred."""
+        suites = {name: suite for name, suite in self.by_name.items() if isinstance(suite, Suite)}
+        if not suites:
+            raise DeclarationError("there are gates, but no suite")
+        if which is not None:
+            return chosen(suites, [which])[which]
+        names = [name for name, suite in suites.items() if prefer(suite)] or list(suites)
+        if len(names) > 1:
+            raise DeclarationError(f"say which suite with --suite: {listing(names)}")
+        return suites[names[0]]
 
 
 def declarations(root: Path) -> Declarations:

@@ -14,7 +14,6 @@ from filelock import FileLock
 from pydantic import TypeAdapter
 
 from mlci.checks.check import Check
-from mlci.errors import HistoryError
 from mlci.evaluation import Evaluation
 from mlci.gate.declaration import Gate
 from mlci.parts.cluster import ClusterError
@@ -54,14 +53,19 @@ def collect(
     return found or None
 
 
+def shared_file(config: pytest.Config, key: str) -> Path | None:
+    """Under xdist, a path that is the same for all workers."""
+    folder = getattr(config, "workerinput", {}).get("mlci_folder")
+    return folder and Path(folder, hashlib.sha256(key.encode()).hexdigest())
+
+
 def workspace_of(config: pytest.Config) -> Workspace:
     if _WORKSPACE not in config.stash:
-        folder = getattr(config, "workerinput", {}).get("mlci_folder")
         try:
             config.stash[_WORKSPACE] = Workspace(
                 checkout_of(config),
                 isolated=not config.getoption("usepdb", False),
-                shared=folder and Path(folder, "predictions"),
+                shared=shared_file(config, "predictions"),
                 client=config.option.mlci_scheduler,
             )
         except ClusterError as error:  # or each test would wait for it in turn
@@ -84,10 +88,8 @@ class SuiteCollector(pytest.Collector):
     @cached_property
     def outcome(self) -> Outcome:
         """Worked out once for all selected checks, and shared between xdist's workers."""
-        folder = getattr(self.config, "workerinput", {}).get("mlci_folder")
-        if folder is None:
+        if not (shared := shared_file(self.config, self.nodeid)):
             return self._evaluate()
-        shared = Path(folder, hashlib.sha256(self.nodeid.encode()).hexdigest())
         stored: TypeAdapter[Outcome] = TypeAdapter(Outcome)
         with FileLock(shared.with_suffix(".lock")):
             if not shared.exists():
@@ -128,12 +130,7 @@ class _ResultItem(pytest.Item):
         if result.status == "skipped":
             pytest.skip(message)
         if result.blocks:
-            with suppress(HistoryError):
-                checkout, root = checkout_of(self.config), self.site.root()
-                ledger = checkout.ledger(root)
-                head = ledger.repository.resolve("HEAD")
-                reason = ledger.override_of(head, checkout.baseline_if_known(root))
-                self.override = None if reason and ledger.repository.is_dirty else reason
+            self.override = checkout_of(self.config).override(self.site.root())
             if not self.override:
                 raise _Blocked
         if not result.holds:

@@ -1,8 +1,6 @@
 """`--mlci-report`."""
 
-import hashlib
 from collections.abc import Generator
-from pathlib import Path
 from typing import Any
 
 import pytest
@@ -10,7 +8,7 @@ import pytest
 from mlci.errors import MlciError
 from mlci.evaluation import Evaluation
 from mlci.plugin.checkout import checkout_of
-from mlci.plugin.items import CheckItem, SuiteCollector, workspace_of
+from mlci.plugin.items import CheckItem, SuiteCollector, shared_file, workspace_of
 from mlci.plugin.recording import is_complete
 from mlci.plugin.summary import Summary
 from mlci.project import find_root
@@ -45,8 +43,7 @@ class Reporter:
         if owner in self.portrayed:
             return False
         self.portrayed.add(owner)
-        if folder := getattr(self.config, "workerinput", {}).get("mlci_folder"):
-            claim = Path(folder, f"{hashlib.sha256(owner.nodeid.encode()).hexdigest()}.portrayed")
+        if claim := shared_file(self.config, f"portrait of {owner.nodeid}"):
             try:
                 claim.touch(exist_ok=False)
             except FileExistsError:

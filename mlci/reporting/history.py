@@ -15,6 +15,16 @@ from mlci.text import full_name
 _BAR_WIDTH = 20
 Key = tuple[str, str]
 """A suite's name and a check's."""
+History = Sequence[tuple[Run, Result]]
+"""One check's results, oldest first."""
+
+
+def histories(runs: Sequence[Run]) -> dict[Key, list[tuple[Run, Result]]]:
+    found: dict[Key, list[tuple[Run, Result]]] = {}
+    for run in runs:
+        for result in run.results:
+            found.setdefault((result.suite, result.name), []).append((run, result))
+    return found
 
 
 def run_view(run: Run) -> RenderableType:
@@ -40,11 +50,17 @@ def log_view(runs: Sequence[Run]) -> RenderableType:
         baseline = short(run.baseline or "")
         table.add_row(short(run.commit), _verdict(run), Text(run.subject), baseline, Text(blocking))
     failing = [(result.suite, result.name) for result in runs[-1].results if not result.holds]
-    return Group(table, *([Text()] if failing else []), *(_since(runs, key) for key in failing))
+    by_check = histories(runs) if failing else {}
+    streaks = [_since(runs, key, by_check[key]) for key in failing]
+    return Group(table, *([Text()] if failing else []), *streaks)
 
 
-def trend_view(runs: Sequence[Run], key: Key) -> RenderableType:
-    history = _history(runs, key)
+def trends_view(runs: Sequence[Run]) -> RenderableType:
+    trends = (_trend(runs, key, history) for key, history in histories(runs).items())
+    return Group(*(Padding(trend, (0, 0, 1, 0)) for trend in trends))
+
+
+def _trend(runs: Sequence[Run], key: Key, history: History) -> RenderableType:
     numbers = [result.value for _, result in history if _is_number(result.value)]
     low, high = min(numbers, default=0), max(numbers, default=0)
     table = new_table("commit", "status", "value", "", "bound", "subject")
@@ -56,26 +72,22 @@ def trend_view(runs: Sequence[Run], key: Key) -> RenderableType:
             bar = "■" * (1 + round(share * (_BAR_WIDTH - 1)))
         row = (Text(value), Text(bar, "cyan"), Text(bound), Text(run.subject))
         table.add_row(short(run.commit), styled(word), *row)
-    closing = [] if history[-1][1].holds else [_since(runs, key)]
+    closing = [] if history[-1][1].holds else [_since(runs, key, history)]
     return Group(Text(full_name(*key), "bold"), table, *closing)
 
 
-def _history(runs: Sequence[Run], key: Key) -> list[tuple[Run, Result]]:
-    return [(run, r) for run in runs for r in run.results if (r.suite, r.name) == key]
-
-
-def failing_since(runs: Sequence[Run], key: Key) -> Run | None:
+def failing_since(history: History) -> Run | None:
     """Where the check's present streak of not passing began."""
     began = None
-    for run, result in reversed(_history(runs, key)):
+    for run, result in reversed(history):
         if result.status == "passed" or (result.holds and run.passed):
             break
         began = began if result.holds else run
     return began
 
 
-def _since(runs: Sequence[Run], key: Key) -> Text:
-    began = failing_since(runs, key) or runs[-1]
+def _since(runs: Sequence[Run], key: Key, history: History) -> Text:
+    began = failing_since(history) or runs[-1]
     since = "at least since" if began is runs[0] and began.baseline else "since"
     return Text(
         f"{full_name(*key)} has been failing {since} {short(began.commit)} ({began.subject})"

@@ -8,7 +8,7 @@ from mlci.history.repository import short
 from mlci.results import Run
 
 
-def junit(runs: Sequence[Run]) -> str:
+def junit_xml(runs: Sequence[Run]) -> str:
     document = Element("testsuites")
     for run in runs:
         suite = SubElement(

@@ -57,7 +57,8 @@ class Page:
         notable = [result for result in results if not result.holds]
         yield self._verdict()
         yield _section("What to look at", map(_finding, notable))
-        yield [_TABLE, *map(self._row, results)]
+        recorded = {(r.suite, r.name): r.value for r in self.before.results} if self.before else {}
+        yield [_TABLE, *(_row(r, recorded.get((r.suite, r.name))) for r in results)]
         slices = (one["text"] for r in notable for one in r.details.get("slices", [])[:3])
         yield _section("Worst slices", map(plain, dict.fromkeys(slices)))
         yield _section("Alerts", map(plain, self.alerts))
@@ -82,17 +83,14 @@ class Page:
             yield "\n⚠️ **This change alters what is checked:** see the list below."
         yield from (f"\n⚠️ {plain(caveat)}" for caveat in self.caveats)
 
-    def _row(self, result: Result) -> str:
-        word, _, value, bound, interval = cells(result)
-        key = (result.suite, result.name)
-        recorded = (
-            [r for r in self.before.results if (r.suite, r.name) == key] if self.before else []
-        )
-        new = result.details.get("new", result.value)
-        old = result.details.get("old", recorded[0].value if recorded else None)
-        pair = ["" if number is None else show(number) for number in (new, old)]
-        texts = map(plain, (full_name(*key), *pair, value, bound, interval))
-        return f"| {_MARKS.get(word, '❌')} {word} | {' | '.join(texts)} |"
+
+def _row(result: Result, recorded: object) -> str:
+    """`recorded` is the check's value in the baseline's own run."""
+    word, _, value, bound, interval = cells(result)
+    numbers = result.details.get("new", result.value), result.details.get("old", recorded)
+    pair = ["" if number is None else show(number) for number in numbers]
+    texts = map(plain, (full_name(result.suite, result.name), *pair, value, bound, interval))
+    return f"| {_MARKS.get(word, '❌')} {word} | {' | '.join(texts)} |"
 
 
 def _bytes(lines: Iterable[str]) -> int:

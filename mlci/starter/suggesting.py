@@ -82,7 +82,7 @@ def column_checks(column: pl.Series, *, is_id: bool) -> list[str]:
         numbers = values.cast(pl.Float64).to_numpy()
         return _numbers(numbers, fresh) if np.isfinite(numbers).all() else []
     if kind == TEXT:
-        top, count = _commonest(values)
+        top, count = counted(values.cast(pl.String)).row(-1)
         least = rounded(fresh_share(count, len(values))[0] / 2, up=False, digits=1)
         return [f".share({literal(top)}) >= {least}"] if least >= 0.005 else [".has_type(str)"]
     first, last = values.min(), values.max()
@@ -97,12 +97,13 @@ def column_checks(column: pl.Series, *, is_id: bool) -> list[str]:
     return []
 
 
-def _commonest(values: pl.Series) -> tuple[Any, ...]:
-    return values.cast(pl.String).alias("value").value_counts().sort("count", "value").row(-1)
+def counted(values: pl.Series) -> pl.DataFrame:
+    """Each `value` and its `count`, rarest first."""
+    return values.alias("value").value_counts().sort("count", "value")
 
 
 def _categories(values: pl.Series) -> str:
-    counts = values.alias("value").value_counts()
+    counts = counted(values)
     allowed = f".one_of({literal(sorted(python_values(counts['value'])))})"
     if values.dtype == pl.Boolean or set(counts["value"]) == {0, 1}:
         return allowed

@@ -142,7 +142,7 @@ def _data_checks(frame: pl.DataFrame, id: str | None, label: str | None) -> list
 
 
 def _balance(labels: pl.Series) -> str:
-    value, count = labels.alias("value").value_counts().sort("count", "value").row(-1)
+    value, count = suggesting.counted(labels).row(-1)
     low, high = suggesting.fresh_share(count, len(labels))
     ends = math.floor(low * 100) / 100, math.ceil(high * 100) / 100
     return f".share({literal(value)}).between({ends[0]}, {ends[1]})"
@@ -150,7 +150,7 @@ def _balance(labels: pl.Series) -> str:
 
 def _positive(labels: pl.Series) -> Any:
     """The rarer of two classes, where they are not 0 and 1."""
-    classes = python_values(labels.alias("value").value_counts().sort("count", "value")["value"])
+    classes = python_values(suggesting.counted(labels)["value"])
     return classes[0] if len(classes) == 2 and set(classes) != {0, 1} else None
 
 

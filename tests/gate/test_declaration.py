@@ -46,8 +46,8 @@ def test_mistakes_in_the_yaml(tmp_path, old, new, complaint):
     ("options", "complaint"),
     [
         ({"condition": "n > 0.99 +/- 0.01"}, "can never pass"),
-        ({"method": "best"}, "method must be"),
-        ({"adaptivity": "some"}, "adaptivity must be"),
+        ({"method": "best"}, "method is one of"),
+        ({"adaptivity": "some"}, "adaptivity is one of"),
         ({"metric": metrics.precision()}, "the same for every model"),
         ({"metric": metrics.accuracy().worst(by="town")}, "the same for every model"),
         ({"data": "holdout.csv"}, "mlci.Data"),

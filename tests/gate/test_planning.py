@@ -88,12 +88,12 @@ def test_disagreement_needs_rows_but_no_labels(method):
 @pytest.mark.parametrize(
     ("options", "problem"),
     [
-        ({"mode": "strict"}, "mode must be"),
-        ({"method": "t-test"}, "method must be"),
+        ({"mode": "strict"}, "mode is one of"),
+        ({"method": "t-test"}, "method is one of"),
         ({"method": "bennett"}, "bound on d"),
-        ({"disagreement": 10}, "at most 1"),
+        ({"disagreement": 10}, "disagreement lies between 0 and 1"),
         ({"disagreement": 0}, "above 0"),
-        ({"pool": 0}, "pool must be"),
+        ({"pool": 0}, "pool is a whole number"),
     ],
 )
 def test_senseless_options_are_refused(options, problem):

@@ -38,13 +38,8 @@ def write_report(story: Story, path: Path) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {
-        "show": show,
-        "short": short,
-        "plural": plural,
-        "counts": terminal.counts,
-    }
-    environment.filters |= {"gauge": gauge, "label": terminal.label}
+    filters = (show, short, plural, gauge, terminal.counts, terminal.label)
+    environment.filters |= {function.__name__: function for function in filters}
     moving = _moving(story)
     page = environment.get_template("page.html").render(
         story=story,
@@ -70,7 +65,7 @@ def _problems(story: Story) -> list[dict[str, Any]]:
             alike.setdefault((result.blocks, result.suite, result.message), []).append(result)
     problems = []
     for result, *others in alike.values():
-        began = failing_since(story.earlier, (result.suite, result.name))
+        began = failing_since(story.before(result))
         since = began and f"{short(began.commit)} ({began.subject})"
         site = sites.get((result.suite, result.name))
         problems.append(
@@ -111,7 +106,7 @@ def _moving(story: Story) -> list[list[tuple[str, Result]]]:
 def _trend(history: Sequence[tuple[str, Result]]) -> Picture:
     (first, oldest), *_, (last, newest) = [(c, r) for c, r in history if r.value is not None]
     caption = f"{newest.suite}: {show(oldest.value)} at {first}, {show(newest.value)} at {last}"
-    return Picture(f"{newest.name}", charts.trend(history), caption.replace("at now", "now"))
+    return Picture(newest.name, charts.trend(history), caption.replace("at now", "now"))
 
 
 def _latest_alerts(story: Story) -> list[Alert]:

@@ -1,6 +1,6 @@
 """All that a report tells, gathered from a run, its suites' rows and the ledger."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -8,9 +8,9 @@ from pathlib import Path
 from mlci.errors import DeclarationError, NoRepository
 from mlci.history.alerts import Alert, episodes
 from mlci.history.checkout import Checkout
-from mlci.history.ledger import Ledger
 from mlci.history.repository import short
 from mlci.project import settings
+from mlci.reporting.history import History, Key, histories
 from mlci.reporting.html.portrait import Portrait
 from mlci.results import Result, Run
 from mlci.testsets.budget import Standing, budgets
@@ -34,7 +34,7 @@ class Story:
     is_dirty: bool = False
     baseline: str | None = None
     override: str | None = None
-    earlier: Sequence[Run] = ()
+    earlier: Mapping[Key, History] = field(default_factory=dict)
     standings: Sequence[Standing] = ()
     alerts: Sequence[Alert] = ()
 
@@ -67,20 +67,17 @@ class Story:
         self.baseline = run.baseline if run else checkout.baseline_if_known(self.root)
         if not self.is_dirty and any(result.blocks for result in self.results):
             self.override = ledger.override_of(self.commit, self.baseline)
-        self.earlier = _runs(ledger, repository.lineage(self.commit)[0 if self.is_dirty else 1 :])
+        recorded, lineage = ledger.commits(), repository.lineage(self.commit)
+        earlier = [commit for commit in lineage[0 if self.is_dirty else 1 :] if commit in recorded]
+        self.earlier = histories(ledger.standings(earlier[: MOST_COMMITS - 1][::-1]))
+
+    def before(self, result: Result) -> History:
+        return self.earlier.get((result.suite, result.name), ())
 
     def history(self, result: Result) -> list[tuple[str, Result]]:
         """A check's results by commit, oldest first and ending with this one."""
-        found = [
-            (short(run.commit), earlier)
-            for run in self.earlier
-            for earlier in run.results
-            if earlier.name == result.name and earlier.suite == result.suite
-        ]
-        return [
-            *found,
-            (short(self.commit) if self.commit and not self.is_dirty else UNCOMMITTED, result),
-        ]
+        now = short(self.commit) if self.commit and not self.is_dirty else UNCOMMITTED
+        return [*((short(run.commit), then) for run, then in self.before(result)), (now, result)]
 
     def words(self, topic: str, suite: str) -> dict[str, str]:
         """The team's own, from `[tool.mlci.TOPIC]` and its table for the suite."""
@@ -102,9 +99,3 @@ def destination(path: Path) -> Path:
     if path.is_file() and path.stat().st_size and path.suffix.lower() not in (".html", ".htm"):
         raise DeclarationError(f"{path} is not an HTML file, and the report would replace it")
     return path.absolute()
-
-
-def _runs(ledger: Ledger, newest_first: Sequence[str]) -> list[Run]:
-    recorded = ledger.commits()
-    commits = [commit for commit in newest_first if commit in recorded][: MOST_COMMITS - 1]
-    return list(filter(None, map(ledger.standing, reversed(commits))))
