@@ -14,6 +14,7 @@ from mlci.history.checkout import Checkout
 from mlci.history.ledger import Ledger
 from mlci.history.repository import Repository
 from mlci.reporting.annotations import Places, annotations, command
+from mlci.reporting.junit import junit_error
 from mlci.reporting.markdown import BLOCKED, Page, plain
 from mlci.results import Run
 from mlci.text import listing
@@ -39,11 +40,13 @@ def publish(
         found = [alert for alert in of_runs([page.run]) if alert.kind != "check"]
         found += [alert for alert in served(ledger).values() if not alert.resolved]
         page = replace(page, alerts=list(map(str, found)))
-        page = replace(page, caveats=list(_left_out(ledger.repository, checkout)))
+        if checkout.commit and (caveat := edits_left_out(ledger.repository)):
+            page = replace(page, caveats=[caveat])
         if baseline := page.run.baseline:
             changes = weakened(ledger.repository, root, baseline)
             page = replace(page, weakened=changes, before=ledger.verdict(baseline))
-    _to_file(markdown, page.text)
+    if markdown:
+        to_file(markdown, page.text(_SUMMARY_BYTES))
     if not job:
         return []
     left = [r.details["left"] for r in page.run.results if r.is_gate and "left" in r.details]
@@ -61,13 +64,16 @@ def publish(
 
 
 @contextmanager
-def publishing_errors(root: Path, markdown: Path | None, out: TextIO) -> Iterator[None]:
-    """A run that stops without a verdict must not leave the last one's summary standing."""
+def publishing_errors(
+    root: Path, markdown: Path | None, junit: Path | None, out: TextIO
+) -> Iterator[None]:
+    """A run that stops without a verdict must not leave the last one's files standing."""
     try:
         yield
     except MlciError as error:
         summary = f"{BLOCKED}\nThere is no verdict: {plain(str(error))}\n"
-        _to_file(markdown, lambda _: summary)
+        to_file(markdown, summary)
+        to_file(junit, junit_error(str(error)))
         if job := Job.current(root):
             print(command("error", str(error), title="mlci"), file=out)
             for warning in _to_github(job, root, lambda _: summary, {"passed": "false"}):
@@ -84,12 +90,13 @@ def push_if_allowed(ledger: Ledger, root: Path) -> None:
             raise
 
 
-def _left_out(repository: Repository, checkout: Checkout) -> Iterator[str]:
-    if checkout.commit and (edited := repository.names("diff", "--name-only", "HEAD", "--")):
-        yield (
-            f"mlci run judges models as committed, without the changes to {listing(edited, 5)}. "
-            "pytest judges a model that was trained in the job."
-        )
+def edits_left_out(repository: Repository) -> str | None:
+    if not (edited := repository.names("diff", "--name-only", "HEAD", "--")):
+        return None
+    return (
+        f"mlci run judges models as committed, without the changes to {listing(edited, 5)}. "
+        "pytest judges a model that is not committed."
+    )
 
 
 def _in_repository(path: str | Path, root: Path) -> str:
@@ -97,10 +104,10 @@ def _in_repository(path: str | Path, root: Path) -> str:
     return Path(os.path.relpath(path, top)).as_posix()
 
 
-def _to_file(markdown: Path | None, text: Text) -> None:
-    if markdown:
-        markdown.parent.mkdir(parents=True, exist_ok=True)
-        markdown.write_text(text(_SUMMARY_BYTES), "utf-8")
+def to_file(path: Path | None, text: str) -> None:
+    if path:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, "utf-8")
 
 
 def _to_github(job: Job, root: Path, text: Text, outputs: Mapping[str, object]) -> Iterator[str]:

@@ -8,7 +8,7 @@ import typer
 from mlci.cli.options import AsJson, NewClasses, OneSuite, Push
 
 app = typer.Typer(
-    help="Export what assertions propose, pick rows for people to label, and take labels back.",
+    help="Propose labels, pick rows to label, and take labels back.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )

@@ -11,7 +11,7 @@ from mlci.cli.output import in_project, print_json, write
 from mlci.errors import HistoryError
 from mlci.history.repository import short
 from mlci.plugin.discovery import declarations
-from mlci.publishing import publish, publishing_errors, push_if_allowed
+from mlci.publishing import edits_left_out, publish, publishing_errors, push_if_allowed, to_file
 from mlci.reporting.history import run_view
 from mlci.reporting.junit import junit_xml
 from mlci.results import Run
@@ -37,7 +37,7 @@ def judge_commits(
     runs: list[Run] = []
     with (
         in_project() as root,
-        publishing_errors(root, markdown, out),
+        publishing_errors(root, markdown, junit, out),
         Workspace(baseline, client=scheduler) as workspace,
     ):
         ledger = workspace.ledger(root)
@@ -61,6 +61,8 @@ def judge_commits(
             write("HEAD has been judged; `mlci run HEAD` judges it again.", sys.stderr)
             write(run_view(standing), out)
             verdicts.append(standing)
+        if revisions is None and (caveat := edits_left_out(ledger.repository)):
+            write(caveat, sys.stderr)
         status = 0 if all(run.passed for run in verdicts) else 1
         try:
             if push:
@@ -71,8 +73,7 @@ def judge_commits(
         for line in publish(verdicts, declared.places, root, workspace.checkout, markdown):
             print(line, file=out)
     if junit:
-        junit.parent.mkdir(parents=True, exist_ok=True)
-        junit.write_text(junit_xml(verdicts), "utf-8")
+        to_file(junit, junit_xml(verdicts))
     if as_json:
         print_json(runs)
     return status

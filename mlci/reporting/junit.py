@@ -5,7 +5,16 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from mlci.history.repository import short
-from mlci.results import Run
+from mlci.results import Result, Run
+
+
+def junit_error(message: str) -> str:
+    """For a run that stopped without a verdict."""
+    stop = Result(suite="mlci", name="run", status="error", message=message)
+    run = Run(
+        commit="mlci", subject="", baseline=None, passed=False, complete=False, results=(stop,)
+    )
+    return junit_xml([run])
 
 
 def junit_xml(runs: Sequence[Run]) -> str:

@@ -165,3 +165,17 @@ def test_a_suite_that_pytest_skips_is_not_left_out_in_silence(team):
     team.predictions_at(50)
     assert "test_more.py was skipped" in team.project.mlci("run").stderr
     assert "does not count as judged" in team.project.pytest("--mlci-record").stdout
+
+
+def test_a_run_says_that_it_left_out_an_edited_model(team, project):
+    team.predictions_at(50)
+    assert "as committed" not in project.mlci("run").stderr
+    project.write("predictions.csv", "id,prediction\n")
+    assert "as committed, without the changes to 'predictions.csv'" in project.mlci("run").stderr
+
+
+def test_a_run_that_stops_leaves_no_passing_junit_file(team, project):
+    team.predictions_at(50)
+    assert project.mlci("run", "--junit", "junit.xml").returncode == 0
+    assert project.mlci("run", "--junit", "junit.xml", "--suite", "absent").returncode == 2
+    assert "<error message=\"there is no suite 'absent'" in (project.path / "junit.xml").read_text()
