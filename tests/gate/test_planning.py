@@ -92,7 +92,7 @@ def test_disagreement_needs_rows_but_no_labels(method):
         ({"method": "t-test"}, "method is one of"),
         ({"method": "bennett"}, "bound on d"),
         ({"disagreement": 10}, "disagreement lies between 0 and 1"),
-        ({"disagreement": 0}, "above 0"),
+        ({"disagreement": 0}, "between 0 and 1, not at 0"),
         ({"pool": 0}, "pool is a whole number"),
     ],
 )
