@@ -104,7 +104,7 @@ def test_a_project_without_suites_imports_nothing_heavy(project):
             print("loaded", sorted(m for m in sys.modules if m in heavy or m.startswith("mlci")))
         """,
     )
-    assert "loaded ['mlci', 'mlci.plugin', 'mlci.plugin.garbage']" in project.pytest().stdout
+    assert "loaded ['mlci', 'mlci.plugin', 'mlci.plugin.starting']" in project.pytest().stdout
 
 
 def test_declaring_reads_nothing_and_imports_no_pytest(project):
@@ -124,18 +124,21 @@ def test_a_run_needs_no_network(people):
     assert "2 passed" in people.pytest().stdout
 
 
-def test_the_garbage_collector_is_left_as_it_was(people):
+def test_mlci_is_not_compiled_anew_and_python_is_left_as_it_was(people):
     people.write(
         "run.py",
         """
-        import gc, pytest
+        import gc, sys, pytest
 
         before = gc.get_threshold()
         pytest.main(["-k", "between"])
         print("as it was:", gc.get_threshold() == before, gc.get_freeze_count())
+        print("loader:", type(sys.modules["mlci.suite"].__loader__).__name__)
+        print("finders:", [f for f in sys.meta_path if type(f).__module__.startswith("mlci")])
         """,
     )
-    assert "as it was: True 0" in people.call(sys.executable, "run.py").stdout
+    told = people.call(sys.executable, "run.py").stdout
+    assert "as it was: True 0\nloader: SourceFileLoader\nfinders: []" in told
 
 
 def test_git_is_not_asked_again_for_each_failing_check(people):

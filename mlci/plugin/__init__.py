@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from mlci.plugin.garbage import FewerSearches
+from mlci.plugin.starting import FewerSearches, PlainImports
 
 if TYPE_CHECKING:
     from mlci.plugin.summary import Summary
@@ -25,6 +25,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--mlci-push", action="store_true", help="record, and push the ledger")
     group.addoption("--mlci-markdown", metavar="PATH", type=Path, help="write a summary")
     group.addoption("--mlci-report", metavar="PATH", help="write an HTML report")
+
+
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    PlainImports(early_config)
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -30,9 +30,11 @@ class _Listener:
     def pytest_configure(self, config: pytest.Config) -> None:
         self.rootpath = config.rootpath
 
-    def pytest_collectstart(self, collector: pytest.Collector) -> None:
-        if isinstance(collector, SuiteCollector):
-            self.found[collector.suite] = collector.name
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> object:
+        if not isinstance(collector, SuiteCollector):
+            return None
+        self.found[collector.suite] = collector.name
+        return pytest.CollectReport(collector.nodeid, "passed", None, [])  # no test for each check
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         if isinstance(item, GateItem):

@@ -1,9 +1,11 @@
-"""Spares a run with suites most searches for garbage, which would be a third of a short one."""
+"""Keeps the start of a pytest run short, where it is mostly imports."""
 
 import gc
 import sys
 from contextlib import ExitStack
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -11,8 +13,26 @@ _RARELY = 50_000
 """New objects between two searches. Imports make many, and next to no garbage."""
 
 
+class PlainImports:
+    """Imports mlci from the bytecode that pip compiled, ahead of pytest's own import hook.
+
+    That hook compiles all of a plugin's package anew, to rewrite assertions, and a CI job starts
+    without its cache.
+    """
+
+    def __init__(self, config: pytest.Config) -> None:
+        sys.meta_path.insert(0, self)
+        config.add_cleanup(self.remove)
+
+    def remove(self) -> None:
+        sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not self]
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, path) if name.startswith("mlci.") else None
+
+
 class FewerSearches:
-    """Leaves a project without suites alone, and puts all back when pytest is done."""
+    """Spares a run with suites most searches for garbage, and puts all back when it is done."""
 
     def __init__(self, config: pytest.Config) -> None:
         self.collecting, self.running = ExitStack(), ExitStack()
