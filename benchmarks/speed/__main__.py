@@ -49,7 +49,10 @@ def cases(options: argparse.Namespace) -> Iterator[tuple[Case, list[str]]]:
         feature = FEATURES[name]
         usual = [(rows, None) for rows in feature.rows] + WIDE
         for rows, width in options.size or usual:
-            for failing in feature.failing if feature.can_be_wide or not width else ():
+            too_long = rows > max(feature.rows) and not options.features
+            if too_long or (width and not feature.can_be_wide):
+                continue
+            for failing in feature.failing:
                 case = Case(name, rows, width or feature.width, failing, options.seed)
                 asked = options.through or [
                     i for i in markdown.HEADINGS if is_worth_timing(case, i)
