@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -253,3 +254,30 @@ def test_a_profile_survives_a_formatter_and_no_change_to_a_value(tmp_path):
     file.write_text(file.read_text().replace('"numbers"', '"Numbers"', 1))
     with pytest.raises(mlci.MlciError, match="has changed since it was saved"):
         mlci.Profile.load(file)
+
+
+@pytest.mark.parametrize("parts_held", [0, 10])
+def test_files_in_parts_give_the_result_of_whole_tables(tmp_path, monkeypatch, parts_held):
+    old, new = normal(0, 3_000), normal(1, 3_000)
+    new["x1"] = (new["x1"] + 0.5).round(1)
+    expected = looked(old, new)
+    monkeypatch.setattr("mlci.parts.frames.PART_ROWS", 700)
+    monkeypatch.setattr("mlci.checks.shift.rows._PARTS_HELD", parts_held)
+    for name, columns in {"old": old, "new": new}.items():
+        pl.DataFrame(columns).write_parquet(tmp_path / f"{name}.parquet")
+    assert expected.details["drifted"] == ["x1"]
+    assert result(tmp_path / "new.parquet", drift(Data(tmp_path / "old.parquet"))) == expected
+
+
+def test_sorted_columns_are_not_all_kept(monkeypatch):
+    monkeypatch.setattr("mlci.checks.shift.rows.SAMPLE", 500)
+    monkeypatch.setattr(  # polars' own copy would not be traced
+        "mlci.parts.columns.ordered", lambda column: np.sort(column.to_numpy())
+    )
+    table = pl.DataFrame(normal(0, 50_000, 40))
+    check = drift(profiled(table))
+    tracemalloc.start()
+    found, (_, peak) = result(table, check), tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert found.status == "passed"
+    assert peak < table.estimated_size() / 4

@@ -1,8 +1,8 @@
 """`drift`: a column's distribution has moved from the reference's, really and far enough."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -97,6 +97,25 @@ def finding(summary: Summary, reading: Reading, shares: Shares, at: int) -> dict
     }
 
 
+class _Judged(NamedTuple):
+    """All that is kept of a column, since a whole reading holds its sorted values."""
+
+    finding: dict[str, Any] | None
+    visible: float
+    for_pairs: Reading
+
+
+def _judged(summary: Summary, reading: Reading, level: float) -> _Judged:
+    # Presence takes a small part of a column's budget, and its values the rest.
+    parts = (0.1, *(0.9 / len(reading.shares[1:]) for _ in reading.shares[1:]))
+    excess = [s.excess(level * part) for s, part in zip(reading.shares, parts, strict=True)]
+    worst, found = max(range(len(excess)), key=lambda family: excess[family].max()), None
+    if excess[worst].any():
+        found = finding(summary, reading, reading.shares[worst], int(excess[worst].argmax()))
+    sharpest = [shares for shares in reading.shares[:2] if shares.rows][-1]
+    return _Judged(found, sharpest.visible(level * 0.9), replace(reading, shares=[], details=dict))
+
+
 def _look(
     profile: Profile, table: Table, only: Sequence[str] | None, min_effect: float
 ) -> Estimate:
@@ -108,24 +127,16 @@ def _look(
     ]
     if only:
         table.require(source(s, table.roles) for s in summaries if s.role != "feature")
-
-    def read(summary: Summary) -> Reading:
-        return summary.read(rows, rows.values(source(summary, table.roles)), min_effect, None)
-
-    readings = dict(zip((s.name for s in summaries), rows.each(read, summaries), strict=True))
     level = ONE_LOOK / (len(summaries) + 1)
-    found, visible = [], {}
-    for summary, reading in zip(summaries, readings.values(), strict=True):
-        # Presence takes a small part of a column's budget, and its values the rest.
-        parts = (0.1, *(0.9 / len(reading.shares[1:]) for _ in reading.shares[1:]))
-        excess = [s.excess(level * part) for s, part in zip(reading.shares, parts, strict=True)]
-        worst = max(range(len(excess)), key=lambda family: excess[family].max())
-        if excess[worst].any():
-            found.append(
-                finding(summary, reading, reading.shares[worst], int(excess[worst].argmax()))
-            )
-        judged = [shares for shares in reading.shares[:2] if shares.rows]
-        visible[summary.name] = max(min_effect, judged[-1].visible(level * 0.9))
+
+    def judge(summary: Summary) -> _Judged:
+        reading = summary.read(rows, rows.values(source(summary, table.roles)), min_effect, None)
+        return _judged(summary, reading, level)
+
+    judged = dict(zip((s.name for s in summaries), rows.each(judge, summaries), strict=True))
+    found = [one.finding for one in judged.values() if one.finding]
+    visible = {name: max(min_effect, one.visible) for name, one in judged.items()}
+    readings = {name: one.for_pairs for name, one in judged.items()}
     found.sort(key=lambda entry: -entry["distance"])
     drifted, messages = [entry["column"] for entry in found], [entry["message"] for entry in found]
     details: dict[str, Any] = {"drifted": drifted, "columns": found[:_MOST_DETAILED]}

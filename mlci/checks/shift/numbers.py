@@ -167,7 +167,8 @@ def _edges(ordered: InOrder, quantiles: Floats) -> Floats:
     spread = values[-1] - values[0] or float(values[0] == 0)
     beside = np.minimum(np.abs(values) * 2.0**-22 + spread * 1e-7, room)
     low, high = values - beside, values + beside
-    is_shared = ordered.searchsorted(high) - ordered.searchsorted(low) > len(ordered) / 200
+    below, up_to = np.split(ordered.searchsorted(np.concatenate([low, high])), 2)
+    is_shared = up_to - below > len(ordered) / 200
     return np.unique(np.concatenate([low[is_shared], high]))
 
 

@@ -21,6 +21,8 @@ U = TypeVar("U")
 
 SAMPLE = 16_384
 _WORTH_THREADS = 100_000
+_PARTS_HELD = 10
+"""A column of numbers from so many parts takes less memory than one whole part may."""
 
 
 class Rows:
@@ -44,11 +46,19 @@ class Rows:
 
     def values(self, name: str) -> Values:
         """The column, or for a large table what stands for it."""
-        if self._parts is None:
+        is_numeric = name in self.table.schema and self.table.schema[name].is_numeric()
+        if self._parts is None or (is_numeric and self._holds_numbers):
             return self[name]
         if name not in self._streamed:
             self._streamed[name] = Streamed.of(self._parts, self._read(name), self._spaced)
         return self._streamed[name]
+
+    @cached_property
+    def _holds_numbers(self) -> bool:
+        """They are then sorted once, and not for each question. Text could be of any size."""
+        assert self._parts is not None
+        is_local = self._parts.pool.local() is self._parts.pool
+        return is_local and self.height <= _PARTS_HELD * frames.PART_ROWS
 
     def _read(self, name: str) -> pl.Expr:
         if name not in self.table.schema:
@@ -106,15 +116,13 @@ class Rows:
         """Evenly spaced values, in time order."""
         if isinstance(column, Streamed):
             return column.sample
-        step = -(-self.height // SAMPLE)
-        if self.order is not None:
-            return column.gather(self.order[::step])
-        return column if step <= 1 else column.gather(np.arange(0, self.height, step))
+        is_whole = self.height <= SAMPLE and self.order is None
+        return column if is_whole else column.gather(self._spaced)
 
     def each(self, work: Callable[[T], U], items: Sequence[T]) -> list[U]:
         if self.height < _WORTH_THREADS or self._parts:
             return [work(item) for item in items]
-        self.order  # noqa: B018  (found once, and not by each thread)
+        self._spaced  # noqa: B018  (found once, and not by each thread)
         with ThreadPoolExecutor(min(pl.thread_pool_size(), 8)) as pool:
             return list(pool.map(work, items))
 
