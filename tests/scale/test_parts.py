@@ -141,6 +141,7 @@ mlci.Suite(mlci.Data("{files}"), model=mlci.Model(model), checks=checks).run()
 @pytest.mark.parametrize("time", [None, "time", "sorted"])
 def test_drift_and_its_profile(tmp_path, monkeypatch, time):
     monkeypatch.setattr("mlci.checks.shift.rows.SAMPLE", 500)
+    monkeypatch.setattr("mlci.checks.shift.rows._PARTS_HELD", 0)
     monkeypatch.setattr("mlci.parts.columns._SAMPLED", 10)
     before = TABLE.with_columns(
         sorted=pl.int_range(pl.len()),
