@@ -20,6 +20,7 @@ from support import Project, by_name
 import mlci
 from mlci import column, metrics
 from mlci.errors import MlciError
+from mlci.testsets.sealing import SealedData
 
 TABLE = large.make_table(3_000)
 # Without its dashboard, each process still answers on a port, so that is bound to loopback too.
@@ -121,6 +122,20 @@ def test_the_workers_predict_and_assert(cluster, tmp_path, suffix):
     checks = [column("prediction").distinct() >= 2, column("prediction").share(here) <= 0]
     suite = mlci.Suite(mlci.Data(path, **large.ROLES), model=model, checks=[*checks, runs_here])
     suite.run(client=cluster.address).raise_if_blocked()
+
+
+def test_a_file_of_predictions_and_a_gates_rows(cluster, tmp_path):
+    rows = TABLE.drop("id").with_row_index("id")
+    rows.select("id", prediction=rows["y"].fill_null(0)).reverse().write_csv(tmp_path / "all.csv")
+    data = mlci.Data(large.write(rows, tmp_path), id="id", label="y")
+    model = mlci.Model(tmp_path / "all.csv")
+    suite = mlci.Suite(data, model=model, checks=[metrics.accuracy() >= 1])
+    assert suite.run(client=cluster.client).passed
+    sealed = SealedData(mlci.Data(rows.tail(1_000), id="id", label="y"))
+    try:
+        assert "about 33% of" in suite.run(client=cluster.client).results[0].message
+    finally:
+        SealedData.declared.discard(sealed)
 
 
 def test_a_dask_frame_as_the_source(cluster):
