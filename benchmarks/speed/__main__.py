@@ -21,8 +21,8 @@ from benchmarks.speed.features import FEATURES, FRAMES
 
 WIDE = [(10_000, 100), (10_000, 1_000)]
 METHOD = """\
-Seed {seed}, in {minutes:.0f} minutes. A cell gives the time when the suite passes / when it fails,
-and the higher peak of memory. That is the largest process's, with the table and its loading.
+Seed {seed}, in {minutes:.0f} min. A cell gives the time when the suite passes, after a slash
+that when it fails, and the higher peak of memory: the largest process's, with the table's loading.
 
 - In Python, each tool has a process of its own. They take turns, and their answers must agree. A
   time is the median of up to 15 runs after a warm-up, or one run if that takes over 2 s.
@@ -30,18 +30,18 @@ and the higher peak of memory. That is the largest process's, with the table and
 - The monitor is timed until all rows are judged and saved. Up to 50,000 come one by one, in windows
   of 1,000. More come as tables of 50,000, each a window.
 - Left out: pytest on 10M rows, as it adds a constant to `mlci run`, and the monitor, as each window
-  costs the same. Failing costs the same in every interface, so large failing tables go through only
-  some. Sizes that only show growth stay in Python."""
+  costs the same. A failure adds the same work in every interface, so large failing tables go only
+  through polars. Sizes that only show growth stay in Python."""
 
 
 def is_worth_timing(case: Case, interface: str) -> bool:
-    if case.width == 100 or case.rows == 100_000:
-        return interface in FRAMES
-    if case.rows >= 10_000_000 and case.failing:
+    feature = FEATURES[case.feature]
+    is_second = case.failing and len(feature.failing) > 1
+    if case.width == 100 or case.rows == 100_000:  # these only show growth
+        return interface in FRAMES and not is_second
+    if is_second and case.rows * case.width > 500_000:
         return interface == "polars" or (case.feature, interface) == ("data", "pandas")
-    if interface in ("pytest", "csv") and case.failing and case.rows * case.width >= 1_000_000:
-        return False
-    return case.rows < 10_000_000 or interface not in ("pytest", "monitor")
+    return case.rows < 10_000_000 or interface not in ("pytest", "monitor", "objects")
 
 
 def cases(options: argparse.Namespace) -> Iterator[tuple[Case, list[str]]]:
@@ -70,12 +70,20 @@ def measure(case: Case, interface: str, folder: Path, with_peers: bool) -> dict[
             found = {"mlci": timing.as_command(case, interface, folder)}
         else:
             found = timing.in_python(case, interface, folder, peers)
-    except timing.MeasureError as error:
+    except (timing.MeasureError, BrokenPipeError) as error:
         print(f"{about} went wrong: {error}", file=sys.stderr)
         return {}
     costs = "; ".join(f"{tool} {markdown.cell([cost])}" for tool, cost in found.items())
     print(f"{about}: {costs}", file=sys.stderr)
     return found
+
+
+def measure_case(case: Case, interfaces: list[str], with_peers: bool) -> markdown.Costs:
+    with tempfile.TemporaryDirectory() as scratch:
+        # In a process of its own, since a child's peak of memory starts from its parent's.
+        with ProcessPoolExecutor(1, get_context("spawn")) as writer:
+            writer.submit(timing.write_files, case, Path(scratch), "csv" in interfaces).result()
+        return {(case, i): measure(case, i, Path(scratch), with_peers) for i in interfaces}
 
 
 def size(text: str) -> tuple[int, int | None]:
@@ -95,17 +103,12 @@ def main() -> int:
     if unknown := set(options.features) - set(FEATURES):
         parser.error(f"there is no feature {min(unknown)}; there are {', '.join(FEATURES)}")
     print(f"seed {options.seed}", file=sys.stderr)
-    for case, interfaces in cases(options):
-        with tempfile.TemporaryDirectory() as scratch:
-            # In a process of its own, since a child's peak of memory starts from its parent's.
-            with ProcessPoolExecutor(1, get_context("spawn")) as writer:
-                writer.submit(timing.write_files, case, Path(scratch), "csv" in interfaces).result()
-            for interface in interfaces:
-                costs[case, interface] = measure(
-                    case, interface, Path(scratch), not options.no_peers
-                )
-    print(METHOD.format(seed=options.seed, minutes=(time.monotonic() - began) / 60), end="\n\n")
-    print(markdown.page(costs))
+    try:
+        for case, interfaces in cases(options):
+            costs |= measure_case(case, interfaces, not options.no_peers)
+    finally:  # also what was measured before an interruption
+        print(METHOD.format(seed=options.seed, minutes=(time.monotonic() - began) / 60), end="\n\n")
+        print(markdown.page(costs))
     return not all(costs.values())
 
 

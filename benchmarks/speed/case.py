@@ -13,3 +13,7 @@ class Case(NamedTuple):
     @property
     def shape(self) -> str:
         return f"{self.rows:,} × {self.width:,}"
+
+    @property
+    def sound(self) -> "Case":
+        return self._replace(failing=False)

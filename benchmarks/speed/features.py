@@ -41,12 +41,8 @@ class Feature:
     failing: tuple[bool, ...] = (False, True)
 
 
-def _sound(case: Case) -> Case:
-    return case._replace(failing=False)
-
-
 def _reference(make: Callable[[Case, int], pl.DataFrame], rows: int | None = None) -> dict:
-    return {"reference": lambda case: make(_sound(case)._replace(rows=rows or case.rows), 1)}
+    return {"reference": lambda case: make(case.sound._replace(rows=rows or case.rows), 1)}
 
 
 def _slices(depth: int, rows: int, peer: str) -> Feature:
@@ -139,7 +135,7 @@ FEATURES = {
     ),
     "baseline": Feature(
         "The change in accuracy and AUC since the baseline model, and their disagreement",
-        lambda case: tables.labelled(_sound(case)),
+        lambda case: tables.labelled(case.sound),
         lambda *_: [
             mlci.metrics.accuracy().change() >= -0.03,
             mlci.metrics.auc().change() >= -0.03,
@@ -272,8 +268,8 @@ FEATURES = {
         width=7,
     ),
     "behaviour": Feature(
-        "Invariance, monotonicity and reliance, which call the model 13 more times",
-        lambda case: tables.labelled(_sound(case)),
+        "Invariance, monotonicity and reliance, which call the model on changed rows",
+        lambda case: tables.labelled(case.sound),
         lambda case, _: [
             mlci.behaviour.invariance("text0"),
             mlci.behaviour.monotonic("number1" if case.failing else "number0", "increasing"),
@@ -282,7 +278,7 @@ FEATURES = {
         LABELLED,
         models={"model": tables.fitted},
         interfaces=IN_CI,
-        rows=(10_000, 100_000),
+        rows=TO_1M,
     ),
     "serving": Feature(
         "Six checks, drift and concept shift, on rows whose labels never come",

@@ -14,7 +14,7 @@ from benchmarks.speed.case import Case
 from benchmarks.speed.features import FEATURES
 from benchmarks.speed.worker import Lap, read
 
-ONE_BY_ONE, BATCH = 50_000, 50_000
+ONE_BY_ONE = BATCH = 50_000
 
 
 def prepare(case: Case, interface: str, folder: Path) -> Callable[[], Any]:

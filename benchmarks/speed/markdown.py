@@ -22,7 +22,7 @@ HEADINGS = COLUMNS | {"objects": "pandas, text as `object`", "observe": "`observ
 
 
 def page(costs: Costs) -> str:
-    shapes = list(dict.fromkeys(case._replace(failing=False) for case, _ in costs))
+    shapes = list(dict.fromkeys(case.sound for case, _ in costs))
     names = dict.fromkeys(shape.feature for shape in shapes)
     columns = list(COLUMNS.values())
     parts = [

@@ -108,7 +108,7 @@ def systemds(case: Case, interface: str, folder: Path) -> Callable:
     atexit.register(context.close)
 
     def find(bins, errors) -> list[float]:
-        inputs = context.from_numpy(bins + 1.0), context.from_numpy(errors[:, None])
+        inputs = context.from_py(bins + 1.0), context.from_py(errors[:, None])
         found = slicefinder(*inputs, k=10, alpha=0.95, minSup=case.rows // 100, maxL=2)
         return found.compute()[1][:, 0]
 

@@ -64,11 +64,10 @@ def scored(case: Case, draw: int = 0) -> pl.DataFrame:
 
 def leaking(case: Case) -> pl.DataFrame:
     """A failing table has some of the reference's rows, and a feature that tells the label."""
-    sound = case._replace(failing=False)
-    rows = labelled(sound)
+    rows = labelled(case.sound)
     if not case.failing:
         return rows
-    rows = pl.concat([rows.slice(case.rows // 100), labelled(sound, 1).head(case.rows // 100)])
+    rows = pl.concat([rows.slice(case.rows // 100), labelled(case.sound, 1).head(case.rows // 100)])
     return rows.with_columns(
         number1=pl.when(pl.col("id") < case.rows).then("y").otherwise("number1")
     )

@@ -38,7 +38,8 @@ model = mlci.Model("models/model.joblib") if feature.models else None
 suite = mlci.Suite(data("table"), model=model, checks=feature.checks(case, data))
 """
 GIT = ["git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid"]
-LONG, ENOUGH, MOST_ROUNDS = 2.0, 0.4, 15
+LONG, MOST_ROUNDS = 2.0, 15
+ENOUGH, ENOUGH_FOR_A_RATIO = 0.3, 1.0
 
 
 class Cost(NamedTuple):
@@ -70,7 +71,8 @@ def in_python(case: Case, interface: str, folder: Path, peers: tuple[str, ...]) 
             running.enter_context(_Worker(tool, case, interface, folder))
             for tool in ("mlci", *peers)
         ]
-        while waiting := [worker for worker in workers if not worker.has_enough()]:
+        seconds = ENOUGH_FOR_A_RATIO if peers else ENOUGH
+        while waiting := [worker for worker in workers if not worker.has_run_for(seconds)]:
             for worker in waiting:
                 worker.run()
     for peer in workers[1:]:
@@ -146,28 +148,29 @@ class _Worker:
             cwd=folder,
             env=VARIABLES,
         )
-        self.process.stdout.readline()  # its loading must not slow another's turn
 
     def run(self) -> None:
-        if self.process.poll() is None:
-            print(file=self.process.stdin, flush=True)
+        print(file=self.process.stdin, flush=True)
+        self.laps.append(Lap(*json.loads(self._line())))
+
+    def _line(self) -> str:
         if not (line := self.process.stdout.readline()):
             raise MeasureError(f"{self.tool} stopped")
-        self.laps.append(Lap(*json.loads(line)))
+        return line
 
-    def has_enough(self) -> bool:
+    def has_run_for(self, seconds: float) -> bool:
         """The first run only warms up, unless it is so long that this does not matter."""
         first, *rest = [lap.seconds for lap in self.laps] or [0]
-        return first > LONG or sum(rest) > ENOUGH or len(rest) == MOST_ROUNDS
+        return first > LONG or sum(rest) > seconds or len(rest) == MOST_ROUNDS
 
     def seconds(self) -> float:
         return statistics.median(lap.seconds for lap in self.laps[1:] or self.laps)
 
     def __enter__(self) -> Self:
+        self._line()  # it has loaded its table, and will not slow another's turn
         return self
 
     def __exit__(self, *exception: object) -> None:
         with self.process:
             self.process.stdin.close()
-            if self.process.returncode is None:
-                self.megabytes = _peak_at_end(self.process)
+            self.megabytes = _peak_at_end(self.process)
