@@ -42,7 +42,8 @@ class Rows:
         self.table.require([name])
         if self._frame is not None:
             return self._frame.get_column(name)
-        return self.table.frame.select(pl.nth(self._places[name])).collect().to_series()
+        query = self.table.frame.select(pl.nth(self._places[name]))
+        return query.collect(engine="in-memory" if self.table.in_memory else "auto").to_series()
 
     def values(self, name: str) -> Values:
         """The column, or for a large table what stands for it."""
