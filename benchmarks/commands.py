@@ -111,7 +111,7 @@ def main(folder: Path) -> None:
     show("A script that only runs the model", model)
     show("`mlci run` on one commit, beyond that", one - model, "1 s")
     six = seconds([MLCI, "run"], folder, 2, lambda: new_models(6))
-    show("Each further commit, beyond that", (six - one) / 5 - model, "1 s")
+    show("Each further commit, with its model", (six - one) / 5)
     lengthen_history(folder, 10_000)
     show("`mlci log` on 10,000 runs", seconds([MLCI, "log"], folder), "1 s")
     show("`mlci log --json` on them", seconds([MLCI, "log", "--json"], folder), "1 s")

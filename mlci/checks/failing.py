@@ -58,8 +58,10 @@ class Failing:
     def _rows(self) -> Frame:
         """Found once, unless they may be too many to hold."""
         read = self.measure.columns if self.measure.explain else ()
-        names = {self._key, POSITION, *read, *map(stray_column, read)}
-        rows = self._among(self.table).select(pl.selectors.by_name(names, require_all=False))
+        strays = [stray_column(name) for name in read if name in self.table.flaws]
+        there = strays and self.table.frame.collect_schema()
+        names = {self._key, POSITION, *read, *(name for name in strays if name in there)}
+        rows = self._among(self.table).select(*names)
         return rows if Parts.of(self.table.frame) else self.table.collect(rows)
 
     def _among(self, table: Table) -> pl.LazyFrame:

@@ -24,7 +24,11 @@ ToPandas = Callable[[Sequence[str]], "pd.DataFrame"]
 Frame = pl.DataFrame | pl.LazyFrame
 
 FEW_ROWS = 50_000
-"""Streaming costs a moment for each query, which so short a table never earns back."""
+ON_FEW_ROWS: dict[str, Any] = {
+    "engine": "in-memory",
+    "optimizations": pl.QueryOptFlags.none(projection_pushdown=True, simplify_expression=True),
+}
+"""Streaming, and looking for other optimisations, cost a moment that they never earn back."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +102,7 @@ class Table:
 
     def collect(self, query: pl.LazyFrame) -> pl.DataFrame:
         """Runs a query on its rows, with the engine that suits their number."""
-        return query.collect(engine="in-memory" if self.height <= FEW_ROWS else "auto")
+        return query.collect(**ON_FEW_ROWS) if self.height <= FEW_ROWS else query.collect()
 
     def require(self, names: Iterable[str]) -> None:
         for name in names:

@@ -27,14 +27,15 @@ def kind_of_type(dtype: pl.DataType) -> str:
 
 
 def kind_of(value: object) -> str:
+    if isinstance(value, str):
+        return TEXT
     if isinstance(value, (float, int, Decimal, numbers.Real)):
         return NUMBER
     if isinstance(value, date):
         return ZONED_TIME if isinstance(value, datetime) and value.tzinfo else LOCAL_TIME
-    for python_type, kind in ((str, TEXT), (timedelta, DURATION), (time, CLOCK)):
-        if isinstance(value, python_type):
-            return kind
-    return type(value).__name__
+    if isinstance(value, timedelta):
+        return DURATION
+    return CLOCK if isinstance(value, time) else type(value).__name__
 
 
 def plain(value: Any) -> Any:

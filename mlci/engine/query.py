@@ -6,15 +6,13 @@ from typing import Any
 
 import polars as pl
 
+from mlci.data.table import ON_FEW_ROWS
 from mlci.engine.tally import OF_VALUES, POSITION, Tally
 
 _SUMMARIES: dict[str, Callable[[pl.Expr], pl.Expr]] = {
     **{str(statistic): summarise for statistic, summarise in OF_VALUES.items()},
     "values": lambda value: value.unique().implode(),
 }
-_ALL = pl.QueryOptFlags()
-_FEW = pl.QueryOptFlags.none(projection_pushdown=True, simplify_expression=True)
-"""On a small table, looking for the others takes longer than they save."""
 
 
 def run(tallies: Sequence[Tally], *, in_memory: bool, small: bool = False) -> list[pl.DataFrame]:
@@ -33,7 +31,7 @@ def run(tallies: Sequence[Tally], *, in_memory: bool, small: bool = False) -> li
     streamed = [query for query in queries if (query.counts_groups and not small) or not in_memory]
     others = [query for query in queries if query not in streamed]
     frames = _collected(streamed, engine="streaming")
-    frames += _collected(others, engine="in-memory", optimizations=_FEW if small else _ALL)
+    frames += _collected(others, **(ON_FEW_ROWS if small else {"engine": "in-memory"}))
     outcomes = {
         tally: query.outcome(tally, frame)
         for query, frame in zip(streamed + others, frames, strict=True)
