@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import joblib
 import polars as pl
 
 import mlci
@@ -24,6 +25,8 @@ def prepare(case: Case, interface: str, folder: Path) -> Callable[[], Any]:
         for name in ("table", *feature.others)
     }
     models = {name: mlci.Model(folder / f"{name}.joblib") for name in feature.models}
+    for name in models:  # a long run has no warm-up, and must not count scikit-learn's import
+        joblib.load(folder / f"{name}.joblib")
 
     def data(name: str) -> mlci.Data:
         return mlci.Data(frames[name], **feature.roles)
@@ -59,8 +62,6 @@ def _as_served(table: pl.DataFrame, case: Case, folder: Path) -> list:
     """In time order and with the model's outputs: rows, or batches if there are many."""
     feature = FEATURES[case.feature]
     if feature.models:
-        import joblib
-
         model = joblib.load(folder / "model.joblib")
         inputs = table[list(model.feature_names_in_)].to_pandas()
         table = table.with_columns(score=model.predict_proba(inputs)[:, 1])
