@@ -90,8 +90,13 @@ def _read_pandas(source: "pd.DataFrame", roles: Roles, needed: Collection[str]) 
 
 def _when_asked(name: str, column: "pd.Series[Any]") -> pl.Expr:
     """polars leaves out a column that a query does not use, and filters only after this one."""
-    converted = cache(lambda: _converted({name: column}).to_series())
-    return pl.int_range(pl.len()).map_batches(lambda _: converted(), pl.String)
+
+    def converted() -> pl.Series:
+        return _converted({name: column}).to_series()
+
+    # Arrow's text is converted again sooner than memory to keep it in is found.
+    get = cache(converted) if column.dtype == object else converted
+    return pl.repeat(None, pl.len()).map_batches(lambda _: get(), pl.String)
 
 
 def _is_text(column: "pd.Series[Any]") -> bool:

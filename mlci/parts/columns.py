@@ -103,9 +103,10 @@ def ordered(column: Values) -> "Floats | Ordered":
     if isinstance(column, Streamed):
         return Ordered(column, 0, len(column) - column.null_count())
     # NumPy's sort is the quicker, and leaves the missing values last.
-    values = column.cast(pl.Float64).to_numpy(writable=True)
+    narrow = column.dtype == pl.Float32
+    values = (column if narrow else column.cast(pl.Float64)).to_numpy(writable=True)
     values.sort()
-    return values[: len(column) - column.null_count()]
+    return values[: len(column) - column.null_count()].astype(np.float64, copy=False)
 
 
 @dataclass(frozen=True)

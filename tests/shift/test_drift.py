@@ -11,6 +11,7 @@ from support import result
 
 import mlci
 from mlci import Data, drift
+from mlci.checks.shift.categories import _tally
 
 
 def looked(reference, current, roles=(), **options):
@@ -281,3 +282,19 @@ def test_sorted_columns_are_not_all_kept(monkeypatch):
     tracemalloc.stop()
     assert found.status == "passed"
     assert peak < table.estimated_size() / 4
+
+
+@pytest.mark.parametrize(
+    "dtype",
+    [pl.String, pl.Categorical, pl.Float32, pl.Int8, pl.Boolean, pl.List(pl.String), pl.Null],
+)
+@pytest.mark.parametrize("late", [[], [7, 7, 9]])
+def test_a_long_columns_counts_are_those_of_its_values(dtype, late):
+    numbers = pl.Series("x", [0, 1, 1, None, 2] * 4_000 + late)
+    is_text = dtype in (pl.String, pl.Categorical, pl.List(pl.String))
+    column = numbers.cast(pl.String) if is_text else numbers
+    if dtype == pl.List:
+        column = column.reshape((-1, 1)).arr.to_list()
+    column = column.cast(dtype, strict=False)
+    expected = column.drop_nulls().value_counts().rows()
+    assert sorted(_tally(column, dtype).rows(), key=str) == sorted(expected, key=str)

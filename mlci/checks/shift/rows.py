@@ -118,7 +118,11 @@ class Rows:
         if isinstance(column, Streamed):
             return column.sample
         is_whole = self.height <= SAMPLE and self.order is None
-        return column if is_whole else column.gather(self._spaced)
+        return column if is_whole else column.gather(self._spaced_at)
+
+    @cached_property
+    def _spaced_at(self) -> pl.Series:
+        return pl.Series(self._spaced, dtype=pl.get_index_type())
 
     def each(self, work: Callable[[T], U], items: Sequence[T]) -> list[U]:
         if self.height < _WORTH_THREADS or self._parts:
