@@ -81,7 +81,7 @@ def cases(folder: Path) -> dict[str, list]:
 
 
 def run(folder: Path, case: str, client) -> tuple[float, mlci.Report]:
-    files = folder / ("*.parquet" if case == "failing" else "good*.parquet")
+    files = folder / ("[gw]*.parquet" if case == "failing" else "good*.parquet")  # with "worse"
     data = mlci.Data(files, id="id", label="label", entity="user", time="time")
     new, old = (mlci.Model(function, features=FEATURES) for function in (model, baseline))
     if case == "predictions":
