@@ -13,7 +13,7 @@ from mlci.checks.assertion import Assertion, suspected
 from mlci.checks.bound import COMPARISONS, Bound
 from mlci.checks.plan import Estimate, Plan, Shortcut
 from mlci.data.table import Frame, Table, collected
-from mlci.data.texts import stray_column
+from mlci.data.texts import has_strays, stray_column
 from mlci.data.values import (
     LOCAL_TIME,
     NOTHING,
@@ -132,7 +132,7 @@ def matches(name: str, regex: str) -> Assertion:
 
     def fires(table: Table) -> pl.Expr:
         cell = pl.col(name)
-        if _has_strays(table, name):
+        if has_strays(table, name):
             table, stray = _without_flaw(table, name), pl.col(stray_column(name))
         else:
             stray = pl.lit(None, pl.String)
@@ -188,7 +188,7 @@ def _on_cells(
     stray = pl.col(stray_column(name))
 
     def fires_with_strays(table: Table) -> pl.Expr:
-        if not _has_strays(table, name):
+        if not has_strays(table, name):
             return fires(table)
         return stray.is_not_null() | fires(_without_flaw(table, name))
 
@@ -211,10 +211,6 @@ def _on_cells(
         explain=explain_with_strays,
         shortcut=shortcut_if_sound,
     )
-
-
-def _has_strays(table: Table, name: str) -> bool:
-    return name in table.flaws and stray_column(name) in table.frame.collect_schema()
 
 
 def _without_flaw(table: Table, name: str) -> Table:

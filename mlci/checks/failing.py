@@ -8,7 +8,7 @@ import polars as pl
 from mlci.checks.assertion import firing
 from mlci.checks.measure import Measure
 from mlci.data.table import Frame, Table, collected
-from mlci.data.texts import stray_column
+from mlci.data.texts import has_strays, stray_column
 from mlci.engine.tally import POSITION
 from mlci.parts.frames import Parts
 from mlci.results import Result
@@ -58,10 +58,8 @@ class Failing:
     def _rows(self) -> Frame:
         """Found once, unless they may be too many to hold."""
         read = self.measure.columns if self.measure.explain else ()
-        strays = [stray_column(name) for name in read if name in self.table.flaws]
-        there = strays and self.table.frame.collect_schema()
-        names = {self._key, POSITION, *read, *(name for name in strays if name in there)}
-        rows = self._among(self.table).select(*names)
+        strays = [stray_column(name) for name in read if has_strays(self.table, name)]
+        rows = self._among(self.table).select(*{self._key, POSITION, *read, *strays})
         return rows if Parts.of(self.table.frame) else self.table.collect(rows)
 
     def _among(self, table: Table) -> pl.LazyFrame:

@@ -1,9 +1,7 @@
 """Checks on a table's shape and on several columns at once."""
 
-import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import reduce
 
 import numpy as np
 import polars as pl
@@ -78,7 +76,7 @@ def _no_repeats(
     ignored: Sequence[str] = (),
 ) -> Assertion:
     def complete(cells: Iterable[pl.Expr]) -> pl.Expr:
-        return reduce(operator.and_, (cell.is_not_null() for cell in cells))
+        return pl.all_horizontal(cell.is_not_null() for cell in cells)
 
     def fires(table: Table) -> pl.Expr:
         cells = [pl.col(column) for column in compared(table)]

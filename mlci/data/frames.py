@@ -5,12 +5,13 @@ import sys
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from mlci.data.queries import run_once
+from mlci.data.splitting import as_pandas
 from mlci.data.table import FEW_ROWS, Roles, Table, ToPandas, refuse_repeated
 from mlci.errors import DataError
 
@@ -41,9 +42,7 @@ def read_frame(source: Any, roles: Roles, needed: Collection[str] = ()) -> Table
         source = run_once(source)
         if isinstance(source, pl.LazyFrame):
             height = source.select(pl.len()).collect().item()
-            table = Table.of(
-                source, height, roles, lambda n: source.select(n).collect().to_pandas()
-            )
+            table = Table.of(source, height, roles, partial(as_pandas, source, dict))
             return replace(table, in_memory=False)
     elif not is_table(source):
         raise DataError(f"the source gave a {type(source).__name__}, not a table")

@@ -11,6 +11,7 @@ import polars as pl
 from mlci.data.layout import ROW, Grid
 from mlci.data.options import FileOptions, respelled
 from mlci.data.parsing import Read, Reading, Settled, Survey
+from mlci.data.splitting import as_pandas
 from mlci.data.store import Store
 from mlci.data.table import Roles, Table
 from mlci.errors import DataError
@@ -30,13 +31,16 @@ def stray_column(name: str) -> str:
     return f"__stray_{name}"
 
 
+def has_strays(table: Table, name: str) -> bool:
+    return name in table.flaws and stray_column(name) in table.frame.collect_schema()
+
+
 def as_written(table: Table) -> pl.LazyFrame:
     """The frame with a column that has stray cells as text, for a reader with its own rules."""
-    hidden = table.frame.collect_schema()
     whole = [
         pl.coalesce(stray_column(name), pl.selectors.by_name(name).cast(pl.String)).alias(name)
         for name in table.flaws
-        if stray_column(name) in hidden
+        if has_strays(table, name)
     ]
     return table.frame.with_columns(whole).select(pl.selectors.by_name(*table.schema))
 
@@ -121,7 +125,7 @@ class Conversion:
 
         def to_pandas(names: Sequence[str]) -> "pd.DataFrame":
             table.require(names)
-            return frame.select(names).collect().to_pandas()
+            return as_pandas(frame, dict, names)
 
         table = Table.of(frame, store.height, roles, to_pandas)
         table = replace(table, schema=self.schema, flaws=flaws, in_memory=store.in_memory)

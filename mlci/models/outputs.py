@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from mlci.data.table import Table
+from mlci.data.table import Table, collected
 from mlci.data.values import NOTHING, NUMBER, TEXT, as_class, kind_of_type
 from mlci.errors import DataError, ModelError
 from mlci.models.detecting import with_detections
@@ -62,8 +62,7 @@ def _names(outputs: Columns) -> tuple[str, ...]:
 
 
 def _refuse_unusable(table: Table, outputs: Columns) -> None:
-    counts = outputs.null_count()
-    gaps = (counts if isinstance(counts, pl.DataFrame) else counts.collect()).row(0, named=True)
+    gaps = collected(outputs.null_count()).row(0, named=True)
     for name, dtype in outputs.collect_schema().items():
         if name == TRACK:
             continue
