@@ -136,10 +136,11 @@ class Branch:
 
     def push(self) -> None:
         """Adds the local events to the remote's."""
-        self._publish(lambda: self.repository.tip(_LOCAL))
+        with self._lock:  # git's push moves the tracking branch, which the clone's writers share
+            self._publish(lambda: self.repository.tip(_LOCAL))
 
     def _publish(self, prepare: Callable[[], str | None]) -> None:
-        """Pushes the commit that `prepare` makes. It never forces, and retries a lost race."""
+        """Under the lock, pushes what `prepare` makes. It never forces, and retries a lost race."""
         theirs = self.fetch()
         for attempt in range(_PUSH_ATTEMPTS):
             ours = prepare()
@@ -150,9 +151,8 @@ class Branch:
                 "push", "--no-verify", "--no-follow-tags", str(self.remote), f"{ours}:{_LOCAL}"
             )
             if status == 0:
-                with self._lock:
-                    self.repository.move(self._tracking, str(ours), self._fetched())
-                    self._joined()
+                self.repository.move(self._tracking, str(ours), self._fetched())
+                self._joined()
                 return
             time.sleep(random.uniform(0, 0.1 * (attempt + 1)))
             before, theirs = theirs, self.fetch()

@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 import pytest
+from filelock import FileLock, Timeout
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
@@ -122,6 +123,24 @@ def test_eight_writers_in_four_clones(project, tmp_path):
     ]
     assert [writer.wait() for writer in writers] == [0] * 8
     assert len(notes(ledger_of(remote.clone(tmp_path / "later")))) == 24
+
+
+def test_no_other_writer_of_a_clone_moves_a_branch_during_a_push(project, tmp_path, monkeypatch):
+    project.commit("Start")
+    ledger = ledger_of(project.clone(tmp_path / "remote.git", "--bare").clone(tmp_path / "clone"))
+    ledger.append("notes", Note(text="mine"))
+    attempt, pushes = ledger.repository.attempt, []
+
+    def watched(command, *arguments, **options):
+        if command == "push":
+            with pytest.raises(Timeout):
+                FileLock(ledger.repository.private / "ledger.lock").acquire(timeout=0)
+            pushes.append(arguments)
+        return attempt(command, *arguments, **options)
+
+    monkeypatch.setattr(ledger.repository, "attempt", watched)
+    ledger.push()
+    assert len(pushes) == 1
 
 
 def test_a_lock_that_a_kill_left_behind_is_cleared(team):
